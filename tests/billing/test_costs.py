@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from remit_billing.ledger.usage import tokens_in
+from remit_common.messages.billing import READ_METERING
 from tests.billing.support import LONG_AGO, Job, add_rate, days_ago, run
+from tests.governance.support import ask_as
 from tests.support.actors import refused
 from tests.support.waiting import at_once, eventually
 
@@ -243,10 +245,15 @@ def test_no_cost_is_lost_while_tasks_and_governance_do_not_answer(org):
         for pid in pids:
             os.kill(pid, signal.SIGSTOP)
         answers = at_once([known.spend, unknown.spend])
+        meterings = [
+            ask_as(unknown.agent, READ_METERING, task_id=unknown.task_id, claim_number=number)
+            for number in (1, 2)
+        ]
     finally:
         for pid in pids:
             os.kill(pid, signal.SIGCONT)
 
     assert [(a["cost"], a["verdict"]) for a in answers] == [("1.00", "stop"), (None, "stop")]
+    assert [each["is_metered"] for each in meterings] == [True, False]
     eventually(lambda: [org.admin.get(f"/budgets/{id}")["spent"] for id in budgets] == ["1.00"] * 2)
     assert unknown.report()["agent_cost"] == "1.00"

@@ -76,8 +76,8 @@ def broken_promises(books, record, smtp):
 
 def _work(books, record):
     yield from _compare("tasks", record.tasks, _ids(books.tasks))
-    approved = [task for task in books.tasks if task["status"] == "approved"]
-    yield from _compare("approved tasks", record.tasks, _ids(approved))
+    if stuck := [task for task in books.tasks if task["status"] != "approved"]:
+        yield f"{len(stuck)} tasks are not approved, such as {_standing_of(books, stuck[0])}"
     if shared := [id for id, holders in record.holders.items() if len(holders) > 1]:
         yield f"{len(shared)} tasks were given to two holders, such as {shared[0]}"
     claims, undone, submissions = (
@@ -88,6 +88,12 @@ def _work(books, record):
     yield from _compare("submissions", record.tasks, submissions)
     results = [entry["data"]["sha"] for entry in books.audit["ci.result_received"]]
     yield from _compare("CI results", record.commits, results)
+
+
+def _standing_of(books, task):
+    entries = books.audit["proof.judged"]
+    verdicts = [each["data"]["reason"] for each in entries if each["subject_id"] == task["id"]]
+    return f"{task['id']}, which is {task['status']} after the verdicts {verdicts}"
 
 
 def _money(books, record):

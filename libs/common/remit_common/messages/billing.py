@@ -48,6 +48,19 @@ class Quote(BaseModel):
 QUOTE = Endpoint("billing", "/internal/quote", Estimate, Quote)
 
 
+class ClaimOfTask(BaseModel):
+    task_id: str
+    claim_number: int
+
+
+class Metering(BaseModel):
+    # A run with tokens or a cost was reported on the claim.
+    is_metered: bool
+
+
+READ_METERING = Endpoint("billing", "/internal/metering", ClaimOfTask, Metering)
+
+
 class Client(Fact):
     owner, kind = "billing", "client"
 

@@ -11,7 +11,14 @@ from remit_billing.rates.pricing import RATE_OF_RUN
 from remit_common.claim_ids import ClaimRef
 from remit_common.http.operation import AGENT_TOOL
 from remit_common.http.router import Call, Router
-from remit_common.messages.billing import QUOTE, Estimate, Quote
+from remit_common.messages.billing import (
+    QUOTE,
+    READ_METERING,
+    ClaimOfTask,
+    Estimate,
+    Metering,
+    Quote,
+)
 from remit_common.messages.governance import CHARGE, Allowance
 from remit_common.permissions import Permission
 from remit_common.refusals import Unavailable
@@ -84,6 +91,27 @@ def _unchecked(cost: Decimal | None) -> CostAnswer:
         "report again in a few seconds, and spend nothing more until it answers continue.",
         limits=Allowance(),
     )
+
+
+@router.internal(READ_METERING)
+async def read_metering(call: Call, claim: ClaimOfTask) -> Metering:
+    is_metered = await call.value(
+        """
+        SELECT EXISTS (
+            SELECT FROM ledger WHERE organization_id = $organization_id
+                AND task_id = $task_id AND claim_number = $claim_number
+                AND greatest(
+                    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cost
+                ) > 0
+        ) OR EXISTS (
+            SELECT FROM waiting_reports WHERE organization_id = $organization_id
+                AND report->>'task_id' = $task_id AND (report->>'claim_number')::int = $claim_number
+                AND report @? '$.tokens[*] ? (@ > 0)'
+        )
+        """,
+        **dict(claim),
+    )
+    return Metering(is_metered=is_metered)
 
 
 @router.internal(QUOTE)

@@ -1,6 +1,7 @@
 """Decides every step of a task but its claim."""
 
 from remit_common.http.router import Call, Router
+from remit_common.messages.billing import READ_METERING, ClaimOfTask
 from remit_common.messages.governance import DECIDE, Decision, Step
 from remit_common.refusals import ClaimLost
 from remit_common.work import Work
@@ -22,7 +23,7 @@ _FACTS = f"""
         {PROOF_SETTINGS_JSON} AS proof_settings,
         $is_agents_submission AND NOT EXISTS (
             SELECT FROM task_spend WHERE task_id = $task_id AND metered_claim >= $claim_number
-        ) AND EXISTS (SELECT FROM budgets WHERE {ON_SUBJECTS}) AS unmetered
+        ) AND EXISTS (SELECT FROM budgets WHERE {ON_SUBJECTS}) AS seems_unmetered
 """
 
 
@@ -63,15 +64,22 @@ async def decide(call: Call, step: Step) -> Decision:
             reasons.append(f'The policy "{policy.name}" requires a review.')
         elif step.transition == "submit" and policy.denies_automatic_approval(taking, task):
             reasons.append(f'The policy "{policy.name}" denies an automatic approval.')
-    if facts["unmetered"]:
+    is_unmetered = facts["seems_unmetered"] and not await _is_metered_in_ledger(call, step)
+    if is_unmetered:
         reasons.append("The work is unmetered: a cap applies, and no cost was reported.")
     if step.transition == "reopen":
         await _bar_again(call, task.task_id, task.parent_id)
     return Decision(
         review_reasons=reasons,
-        unmetered=facts["unmetered"],
+        unmetered=is_unmetered,
         proof=terms_for(step.agent_trust, facts["proof_settings"]) if step.agent_trust else None,
     )
+
+
+async def _is_metered_in_ledger(call: Work, step: Step) -> bool:
+    """A cost that was reported during a fault is charged by its event, which may still be due."""
+    claim = ClaimOfTask(task_id=step.task.task_id, claim_number=step.claim_number)
+    return (await call.ask(READ_METERING, claim)).is_metered
 
 
 async def _bar_again(call: Work, *task_ids: str | None) -> None:
