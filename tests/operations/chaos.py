@@ -50,7 +50,8 @@ def run(folder, asked):
     say(f"{trial.injected.total()} faults: {dict(trial.injected)}")
     say(f"calls sent again: {dict(trial.client.retries)}")
     say(
-        f"{len(record.tasks)} tasks, {len(record.costs)} costs, {len(record.holds)} holds, "
+        f"{len(record.tasks)} tasks, {len(record.costs)} costs "
+        f"({len(record.charged_late)} charged late), {len(record.holds)} holds, "
         f"{len(record.commits)} CI results, {len(record.messages)} messages "
         f"({len(record.approved_messages)} approved, {len(unconfirmed)} of them unconfirmed)"
     )

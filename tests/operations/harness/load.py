@@ -29,6 +29,8 @@ class Record:
     tasks: list[str] = field(default_factory=list)
     holders: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
     costs: dict[str, Decimal] = field(default_factory=dict)
+    # The tasks whose cost was recorded when no budget could be charged.
+    charged_late: list[str] = field(default_factory=list)
     holds: list[str] = field(default_factory=list)
     most_tight_holds: int = 0
     commits: list[str] = field(default_factory=list)
@@ -196,7 +198,9 @@ class Load:
         """A report is not repeated after `stop`, so that only its event can bring the charge."""
         run_id, tokens = f"run-{next(self._numbers)}", self._random.randint(1, 9000)
         usage = {"run_id": run_id, "model": MODEL, "input_tokens": tokens, "output_tokens": 0}
-        await self._client.tool(agent, "report_cost", claim_id=claim["claim_id"], **usage, **hold)
+        usage |= {"claim_id": claim["claim_id"], **hold}
+        if (await self._client.tool(agent, "report_cost", **usage))["verdict"] == "stop":
+            self.record.charged_late.append(claim["task"]["id"])
         self.record.costs[run_id] = tokens * _PRICE_PER_TOKEN
 
     async def _submit(self, agent, claim, **evidence):

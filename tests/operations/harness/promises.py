@@ -99,6 +99,9 @@ def _standing_of(books, task):
 def _money(books, record):
     billed = [(entry["run_id"], Decimal(entry["cost"])) for entry in books.ledger]
     yield from _compare("costs", record.costs.items(), billed)
+    for id in record.charged_late:
+        if books.admin.get(f"/tasks/{id}/versions/1")["unmetered"]:
+            yield f"{id} is marked unmetered, though its cost was recorded first"
     taken = books.audit["hold.taken"]
     asked_for = [each["subject_id"] for each in taken if Decimal(each["data"]["amount"]) == 1]
     yield from _compare("holds", record.holds, asked_for)
