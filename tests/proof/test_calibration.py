@@ -1,7 +1,11 @@
 """The calibration report and spot checks."""
 
+import random
+from datetime import UTC, datetime, timedelta
+
 from tests.proof.support import GREEN_RUN, Shop
 from tests.support.actors import refused
+from tests.support.waiting import eventually
 
 
 def spot_checks(org):
@@ -72,3 +76,32 @@ def test_spot_checks_sample_automatic_approvals_and_feed_the_report(org):
         2,
         1,
     )
+
+
+def test_a_period_counts_its_submissions_to_the_instant_across_days(org):
+    shop, chance = Shop(org, proof_mode="observe"), random.Random(1)
+    midnight = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    instants = [midnight - timedelta(hours=6 * steps) for steps in range(1, 14)]
+    move = "UPDATE submissions SET submitted_at = $2 WHERE task_id = $1"
+    sent_back = chance.sample(instants, 5)
+    for instant in instants:
+        job = shop.submitted("low", tool_output=GREEN_RUN)
+        org.stack.sql("tasks", move, job.id, instant)
+        job.review("request_changes" if instant in sent_back else "approve")
+    bounds = [*instants, *(each + timedelta(microseconds=1) for each in instants)]
+    bounds += [datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC)]
+
+    def check():
+        for _ in range(60):
+            since, until = chance.choices(bounds, k=2)
+            period = {"from": since.isoformat(), "to": until.isoformat()}
+            totals = org.admin.get("/calibration", **period)["totals"]
+            within = {each for each in instants if since <= each < until}
+            expected = len(within), len(within.intersection(sent_back))
+            assert (totals["submissions"], totals["misses"]) == expected, period
+
+    check()
+    not_added_up = "SELECT FROM new_tallies WHERE organization_id = $1"
+    eventually(lambda: not org.stack.sql("tasks", not_added_up, org.id))
+    check()
+    assert org.admin.get("/calibration", to="0001-01-01T00:00:00Z")["lines"] == []

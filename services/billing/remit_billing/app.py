@@ -10,7 +10,7 @@ from remit_billing.rates import sync, terms
 from remit_billing.reports import outcomes, spend
 from remit_billing.reports import routes as reports
 from remit_billing.settings import BillingSettings
-from remit_billing.statements import due
+from remit_billing.statements import due, open_lines
 from remit_billing.statements import lines as statement_lines
 from remit_billing.statements import routes as statements
 from remit_common.copies import keep_copies
@@ -52,6 +52,7 @@ app = Service(
         recording.record_waiting_reports,
         unpriced.follow_unpriced_usage,
         repricing.finish_repricings,
+        open_lines.renew_open_lines,
     ],
     settings=BillingSettings,
 ).application()

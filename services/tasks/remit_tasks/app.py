@@ -17,6 +17,7 @@ from remit_tasks.projects import facts, members
 from remit_tasks.projects import routes as projects
 from remit_tasks.proof import calibration, later, validating
 from remit_tasks.proof import views as proof
+from remit_tasks.proof.tallies import add_up_tallies
 from remit_tasks.reviews import afterwards, reviewing
 from remit_tasks.settings import TasksSettings
 
@@ -68,6 +69,7 @@ app = Service(
         room.give_turns,
         uploads.sweep_undelivered_files,
         later.stop_waiting_for_proof,
+        add_up_tallies,
         prune_import_problems,
     ],
     queues=[

@@ -60,10 +60,11 @@ _LEDGER_FIGURES = """
     task_id, (kind = 'report')::integer AS runs,
     input_tokens + output_tokens + cache_read_tokens + cache_write_tokens AS tokens,
     coalesce(cost, 0) AS agent_cost, coalesce(revenue, 0) AS agent_revenue,
-    (cost IS NULL)::integer - (kind = 'pricing')::integer AS unpriced
+    (cost IS NULL)::integer - (kind = 'pricing')::integer AS unpriced, no_selling_price
 """
 _SUMMED_FIGURES = """
-    NULL AS task_id, runs, tokens, cost AS agent_cost, revenue AS agent_revenue, unpriced
+    NULL AS task_id, runs, tokens, cost AS agent_cost, revenue AS agent_revenue, unpriced,
+    no_selling_price
 """
 
 
@@ -83,18 +84,23 @@ async def work_done(work: Work, scope: Scope, *, with_tasks: bool = False) -> st
         FROM {source} AS agents
         UNION ALL
         SELECT 'people', project_id, client_id, person_id, model, day, task_id, 0, 0, 0, 0,
-            (cost_per_hour IS NULL)::integer, hours, coalesce(hours * cost_per_hour, 0),
+            (cost_per_hour IS NULL)::integer, 0, hours, coalesce(hours * cost_per_hour, 0),
             coalesce(hours * sell_per_hour * billable::integer, 0)
         FROM {scope.hours} AS people
     )"""
 
 
-async def _sum_by_local_days(work: Work) -> None:
-    """Writing the zone makes the database sum the organisation's ledger again."""
-    summed_in = await work.value(
+async def summed_zone(work: Work) -> str:
+    """The time zone of the days in `daily_sums` and `open_lines`."""
+    time_zone = await work.value(
         "SELECT time_zone FROM summed_zones WHERE organization_id = $organization_id"
     )
-    if (summed_in or "UTC") != work.caller.time_zone:
+    return time_zone or "UTC"
+
+
+async def _sum_by_local_days(work: Work) -> None:
+    """Writing the zone makes the database sum the organisation's ledger again."""
+    if await summed_zone(work) != work.caller.time_zone:
         await work.write(
             """
             changed AS (

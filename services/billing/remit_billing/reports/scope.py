@@ -79,7 +79,7 @@ class Scope:
         columns = """
             id, seq, kind, amends_id, agent_id, run_id, task_id, parent_id, claim_number, model,
             input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, rate_id, cost,
-            revenue, no_selling_price, reason, created_by, recorded_at
+            revenue, no_selling_price, reason, created_by, recorded_at, task_id AS subject_id
         """
         return self._timed("ledger", columns, "used_at")
 
@@ -98,13 +98,14 @@ class Scope:
 
     @property
     def daily_sums(self) -> str:
-        return self._dated("daily_sums", "agent_id, model, runs, tokens, cost, revenue, unpriced")
+        columns = "agent_id, model, runs, tokens, cost, revenue, unpriced, no_selling_price"
+        return self._dated("daily_sums", columns)
 
     @property
     def hours(self) -> str:
         columns = """
             id, person_id, task_id, parent_id, NULL AS agent_id, NULL AS model, hours, billable,
-            cost_per_hour, sell_per_hour
+            cost_per_hour, sell_per_hour, coalesce(task_id, project_id) AS subject_id
         """
         return self._dated("time_entries", columns)
 

@@ -9,6 +9,7 @@ from remit_billing.clients import client_of
 from remit_billing.names import api_url, receipt_url_of
 from remit_billing.reports.scope import PROJECT_CLIENTS, today_in
 from remit_billing.statements.drafting import draft_statement, obstacles_in
+from remit_billing.statements.open_lines import STATEMENTS_LOCK
 from remit_billing.statements.shapes import (
     Closing,
     Preview,
@@ -37,14 +38,16 @@ LINE_COLUMNS = f"line.*, line.seq AS number, {receipt_url_of('line.task_id')} AS
 async def preview_statement(call: Call, query: Annotated[PreviewQuery, Query()]) -> Preview:
     """What closing a client's period would bill."""
     client = await client_of(call, query.client_id)
-    draft = await draft_statement(call, client.id, query.last_day)
+    window = query.window()
+    most_lines = (window["cursor"] or 0) + window["limit"]
+    draft = await draft_statement(call, client.id, query.last_day, most_lines=most_lines)
     rows = await call.rows(
         f"""
-        WITH {draft.ctes} SELECT {LINE_COLUMNS}, summary.* FROM summary
+        WITH {draft.ctes} SELECT {LINE_COLUMNS}, summary.*, start.* FROM start CROSS JOIN summary
         LEFT JOIN lines AS line ON seq > coalesce($cursor::bigint, 0) ORDER BY seq LIMIT $limit
         """,
         api_url=api_url(call),
-        **draft.parameters | query.window(),
+        **draft.parameters | window,
     )
     page = Page[StatementLine].of([row for row in rows if row["seq"]], query)
     return Preview(
@@ -64,15 +67,12 @@ async def close_statement(call: Call, body: Closing) -> Statement:
     client = await client_of(call, body.client_id)
     issuer = await current(call, Organization, call.caller.organization_id)
     # One at a time, so that numbers have no gaps and no work is billed twice.
-    await call.execute(
-        "SELECT pg_advisory_xact_lock(hashtext('statements'), hashtext($organization_id))"
-    )
+    await call.execute(f"SELECT pg_advisory_xact_lock({STATEMENTS_LOCK})")
     draft = await draft_statement(call, client.id, body.last_day)
     row = await call.one(
         f"WITH {draft.ctes}, {_CLOSE}",
         id=new_id("stm"),
         issuer=issuer.name,
-        client_id=client.id,
         client_name=client.name,
         client_address=client.address,
         currency=call.caller.currency,
@@ -86,10 +86,6 @@ async def close_statement(call: Call, body: Closing) -> Statement:
     return Statement(**row)
 
 
-_LINE_FIELDS = """
-    seq, kind, is_adjustment, project_id, project, task_id, task, tokens, hours,
-    exact_amount, amount
-"""
 # One statement, so that the checks, the total and the lines all see the same ledger.
 _CLOSE = f"""
     closed AS (
@@ -102,10 +98,13 @@ _CLOSE = f"""
             $issuer, $client_id, $client_name, $client_address, first_day, $last_day, $currency,
             total, line_count, $note, $closed_by, $closed_on,
             (SELECT coalesce(max(seq), 0) FROM ledger WHERE organization_id = $organization_id)
-        FROM summary RETURNING *
+        FROM summary, start RETURNING *
     ), frozen AS (
-        INSERT INTO statement_lines (statement_id, {_LINE_FIELDS})
-        SELECT $id, {_LINE_FIELDS} FROM lines
+        INSERT INTO statement_lines SELECT $id, * FROM lines
+    ), marked AS (
+        INSERT INTO stale_subjects
+        SELECT $organization_id, subject_id FROM open_lines WHERE client_id = $client_id
+        UNION SELECT $organization_id, coalesce(task_id, project_id) FROM lines
     ), fixed AS (
         INSERT INTO first_clients
         SELECT * FROM {PROJECT_CLIENTS} AS projects

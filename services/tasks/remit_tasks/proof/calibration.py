@@ -16,6 +16,7 @@ from remit_common.permissions import Permission
 from remit_common.refusals import Forbidden
 from remit_common.shapes import Id, Input
 from remit_tasks.projects.access import visible_projects
+from remit_tasks.proof.tallies import tallies_within
 
 router = Router("Proof")
 
@@ -24,7 +25,8 @@ _REVIEWS_TO_RAISE = 20
 _MOST_SENT_BACK_TO_RAISE = 0.05
 _MISSES_TO_LOWER = 2
 _MISS_RATE_TO_LOWER = 0.1
-_TASKS = "SELECT t.id FROM tasks t JOIN projects p ON p.id = t.project_id"
+# Nothing is older, and arithmetic on the year 1 overflows.
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Counts(BaseModel):
@@ -82,33 +84,19 @@ class Period(Input):
     agent_id: Id | None = None
 
 
-def _lines_of(conditions: list[str]) -> str:
+def _lines_of(tallies: str, conditions: list[str]) -> str:
     return f"""
-        WITH second_looks AS (
-            SELECT task_id, version, bool_or(transition = 'reopen') AS reopened FROM steps
-            WHERE organization_id = $organization_id AND transition IN ('confirm', 'reopen')
-                AND taken_at >= $since AND from_status <> 'cancelled'
-            GROUP BY task_id, version
-        ), work AS (
-            SELECT author_id, gate->>'trust' AS trust, gate->>'stake' AS stake,
-                gate->>'required' AS method, gate ? 'approved_with' AS automatic,
-                (gate->'strict_approves')::boolean OR gate ? 'approved_with' AS strict_approves,
-                reopened IS NOT NULL OR (decision IS NOT NULL AND NOT gate ? 'approved_with')
-                    AS reviewed,
-                (decision = 'request_changes' OR reopened) IS TRUE AS sent_back
-            FROM submissions s LEFT JOIN second_looks USING (task_id, version)
-            WHERE organization_id = $organization_id AND gate->>'trust' IS NOT NULL
-                AND submitted_at >= $since AND {" AND ".join(conditions)}
-        ), lines AS (
-            SELECT author_id AS agent_id, trust, stake, method, count(*) AS submissions,
-                count(*) FILTER (WHERE reviewed) AS reviewed,
-                count(*) FILTER (WHERE sent_back) AS sent_back,
-                count(*) FILTER (WHERE strict_approves AND reviewed) AS strict_approvals,
-                count(*) FILTER (WHERE strict_approves AND sent_back) AS misses,
-                count(*) FILTER (WHERE strict_approves AND reviewed AND NOT automatic)
+        WITH lines AS (
+            SELECT agent_id, trust, stake, method, sum(count) AS submissions,
+                sum(count * reviewed::int) AS reviewed,
+                sum(count * sent_back::int) AS sent_back,
+                sum(count * (strict_approves AND reviewed)::int) AS strict_approvals,
+                sum(count * (strict_approves AND sent_back)::int) AS misses,
+                sum(count * (strict_approves AND reviewed AND NOT automatic)::int)
                     AS reviews_saved,
-                count(*) FILTER (WHERE automatic) AS automatic_approvals
-            FROM work GROUP BY 1, 2, 3, 4
+                sum(count * automatic::int) AS automatic_approvals
+            FROM {tallies} AS tallies WHERE {" AND ".join(conditions) or "true"}
+            GROUP BY 1, 2, 3, 4 HAVING sum(count) > 0
         )
         SELECT lines.*, fact->>'name' AS agent_name, fact->>'trust' AS trust_now
         FROM lines LEFT JOIN copies ON copies.id = agent_id
@@ -125,14 +113,17 @@ async def get_calibration(call: Call, query: Annotated[Period, Query()]) -> Cali
         if not call.caller.can(Permission.TASKS_READ):
             raise Forbidden("This needs the right tasks.read or agents.manage.")
         projects.append(visible_projects(call.caller))
-    conditions = ["submitted_at < coalesce($until, now())"]
-    if query.agent_id:
-        conditions.append("author_id = $agent_id")
+    conditions = ["agent_id = $agent_id"] if query.agent_id else []
     if projects:
-        conditions.append(f"task_id IN ({_TASKS} WHERE {' AND '.join(projects)})")
-    since = query.since or (query.until or datetime.now(UTC)) - timedelta(days=90)
-    parameters = dict(query) | {"since": since, "me": call.caller.id}
-    rows = await call.rows(_lines_of(conditions), **parameters)
+        conditions.append(
+            f"project_id IN (SELECT id FROM projects p WHERE {' AND '.join(projects)})"
+        )
+    until = max(query.until or datetime.now(UTC), _EPOCH)
+    since = max(query.since or until - timedelta(days=90), _EPOCH)
+    tallies, period = tallies_within(since, query.until and until)
+    rows = await call.rows(
+        _lines_of(tallies, conditions), me=call.caller.id, **dict(query) | period
+    )
     lines = [Line(**row) for row in rows]
     # What an agent did at another level of trust has already had its effect.
     at_present_trust = defaultdict(list)

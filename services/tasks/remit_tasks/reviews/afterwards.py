@@ -12,6 +12,7 @@ from remit_tasks.context.journal import ENTER_IN_JOURNAL, LEAVE_JOURNAL
 from remit_tasks.lifecycle.moves import Moved, decide, move, require_step, retried
 from remit_tasks.lifecycle.reading import read_task, task_to_change
 from remit_tasks.lifecycle.table import ACCEPTED, CLOSED
+from remit_tasks.proof.tallies import NOTE_SECOND_LOOK
 from remit_tasks.reviews.reviewing import require_latest, require_other_than_author
 from remit_tasks.texts import Remark
 
@@ -60,7 +61,7 @@ async def confirm_work(call: Call, task_id: str, body: Confirmation) -> Moved:
             task,
             "confirm",
             sets=["proof_level = 'human'"],
-            also=[ENTER_IN_JOURNAL],
+            also=[ENTER_IN_JOURNAL, NOTE_SECOND_LOOK],
             note=body.comment,
         )
     )
@@ -80,7 +81,7 @@ async def reopen_task(call: Call, task_id: str, body: Reopening) -> Moved:
         task,
         "reopen",
         sets=[f"proof_level = NULL, {FRESH_START}"],
-        also=[LEAVE_JOURNAL],
+        also=[LEAVE_JOURNAL, NOTE_SECOND_LOOK],
         note=body.comment,
     )
     if task["parent_id"]:
