@@ -4,31 +4,46 @@
 """
 
 import argparse
+import re
 import tempfile
 from functools import partial
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
-from benchmarks.large_organization import count, grow
+from benchmarks.large_organization import count, grow, settle
 from benchmarks.support import Goals, fresh_stack, median_seconds
 from tests.console import sample
-from tests.console.crawling import ROUTES, crawl, is_page
+from tests.console.crawling import ROUTES, crawl, is_page, links_in, route_of
 from tests.console.support import Reader
 from tests.support.models import ModelServer
 from tests.support.organization import Organization
 from tests.support.smtp import SmtpServer
 
+# An id, a cursor, a date or a model's name.
+_OWN_VALUE = re.compile(r"[a-z]{3}_\w{12}|\w{32}|-\d+$|^\d+$")
+
 
 def pages_of(reader):
-    """For each route, an address: the first with no parameters, if there is one."""
-    pages, others = {}, set()
-    for route, address, answer in sorted(crawl(reader), key=lambda visit: "?" in visit[1]):
-        if route and is_page(answer):
-            pages.setdefault(route, address)
-        else:
-            others.add(route)
-    if absent := {route.path for route in ROUTES} - pages.keys() - others:
+    """An address for each page, and for each tab or filter of it that a link leads to."""
+    visits = list(crawl(reader))
+    if absent := {route.path for route in ROUTES} - {route for route, _, _ in visits}:
         raise SystemExit(f"No link leads to {', '.join(absent)}.")
-    return pages
+    routes = {route for route, _, answer in visits if route and is_page(answer)}
+    pages = {}
+    for _, address, answer in visits:
+        for link in (address, *links_in(answer)):
+            if route_of(link) in routes:
+                pages.setdefault(view_of(link), link)
+    return dict(sorted(pages.items()))
+
+
+def view_of(address):
+    """Its route and parameters, less the values that differ between organisations."""
+    pairs = sorted(parse_qsl(urlsplit(address).query))
+    query = "&".join(
+        name if _OWN_VALUE.search(value) else f"{name}={value}" for name, value in pairs
+    )
+    return f"{route_of(address)}?{query}".rstrip("?")
 
 
 def load(reader, address):
@@ -59,13 +74,13 @@ def main():
         small_pages, large_pages = pages_of(small), pages_of(large)
 
         grow(orgs[1], tasks=options.tasks, rows=options.rows)
+        for org in orgs:
+            settle(org.stack)
         for service, table in (
             ("tasks", "tasks"),
             ("billing", "ledger"),
             ("governance", "audit_log"),
         ):
-            for org in orgs:
-                org.stack.sql(service, "VACUUM ANALYZE")
             print(
                 f"{table}: {' and '.join(f'{count(org, service, table):,}' for org in orgs)} rows"
             )

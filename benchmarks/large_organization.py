@@ -5,6 +5,9 @@ The audit hashes are copies too, so its log no longer verifies.
 
 from functools import partial
 
+from remit_common.settings import SERVICES
+from tests.support.waiting import eventually
+
 DAYS = 365
 # The share of the tasks in each status.
 MIX = {"done": 0.7, "approved": 0.095, "todo": 0.2, "in_review": 0.005}
@@ -106,6 +109,15 @@ def grow(org, *, tasks, rows):
     add_tasks(org, tasks)
     add_ledger_rows(org, rows, tasks)
     add_audit_rows(org, rows)
+
+
+def settle(stack):
+    """As a system that has grown over a year would be: its sums added up, its tables analysed."""
+    for service, backlog in (("tasks", "new_tallies"), ("billing", "stale_subjects")):
+        waiting = partial(stack.sql, service, f"SELECT FROM {backlog} LIMIT 1")
+        eventually(lambda waiting=waiting: not waiting(), seconds=600)
+    for service in SERVICES:
+        stack.sql(service, "VACUUM ANALYZE")
 
 
 def grow_the_rest(org, total):

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import typer
 
-from benchmarks.large_organization import grow, grow_the_rest
+from benchmarks.large_organization import grow, grow_the_rest, settle
 from benchmarks.support import fresh_stack
 from benchmarks.width.commands import run_commands
 from benchmarks.width.reading import WHOLE_EXPORTS, read_everything
 from benchmarks.width.stopwatch import Stopwatch, name_of
 from benchmarks.width.writing import without_new_limits, write_everything
-from remit_common.settings import BEHIND_GATEWAY
 from tests.console import sample
 from tests.identity.routes import API
 from tests.identity.world import World
@@ -53,8 +52,7 @@ def main(tasks: int = 100_000, rows: int = 1_000_000, runs: int = 5, show: int =
         grow(large.org, tasks=tasks, rows=rows)
         grow_the_rest(large.org, tasks)
         for side in sides:
-            for service in set(BEHIND_GATEWAY) - {"console"}:
-                side.stack.sql(service, "VACUUM ANALYZE")
+            settle(side.stack)
         # Growing takes minutes, so what was timed is shown even if a later step fails.
         running.callback(_report, small, large, show)
         read_everything(sides, runs)

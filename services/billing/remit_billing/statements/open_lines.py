@@ -21,19 +21,20 @@ REDONE = "(SELECT unnest(ARRAY(TABLE redone)))"
 _WHOLE_PROJECTS = "stale_subjects WHERE organization_id = $organization_id AND with_tasks"
 
 
-def _subjects_of(marks: str) -> str:
-    return f"""
-        SELECT subject_id FROM {marks}
-        UNION ALL
-        SELECT id FROM copies WHERE EXISTS (SELECT FROM {marks})
-            AND organization_id = $organization_id AND kind = 'task'
-            AND fact->>'project_id' IN (SELECT subject_id FROM {marks})
-    """
+def _subjects_of(projects: str) -> str:
+    """Statement lines count too: the hours that one billed may have been deleted since."""
+    return " UNION ".join(
+        f"""
+        SELECT coalesce(task_id, project_id) AS subject_id FROM {table}
+        WHERE EXISTS (SELECT FROM {projects}) AND project_id IN (SELECT subject_id FROM {projects})
+        """
+        for table in ("ledger", "time_entries", "statement_lines")
+    )
 
 
 STALE = f"""
     SELECT subject_id FROM stale_subjects WHERE organization_id = $organization_id
-    UNION ALL {_subjects_of(_WHOLE_PROJECTS)}
+    UNION {_subjects_of(_WHOLE_PROJECTS)}
 """
 
 
@@ -94,7 +95,7 @@ async def _renew_some(work: Work) -> int:
         f"""
         WITH projects AS (DELETE FROM {_WHOLE_PROJECTS} RETURNING subject_id)
         INSERT INTO stale_subjects
-        SELECT DISTINCT $organization_id, subject_id FROM ({_subjects_of("projects")}) AS subjects
+        SELECT $organization_id, subject_id FROM ({_subjects_of("projects")}) AS subjects
         """
     )
     # Read after that, since a change of zone marks whole projects.
