@@ -5,8 +5,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 
-import pytest
-
 from tests.billing.support import LONG_AGO, Job, add_rate, days_ago
 from tests.support.waiting import eventually
 
@@ -174,9 +172,8 @@ def await_renewal(org):
     eventually(lambda: not org.stack.sql("billing", marks, org.id))
 
 
-@pytest.mark.parametrize("seed", [1])
-def test_what_is_due_follows_every_kind_of_change(org, seed):
-    books = Books(org, seed)
+def test_what_is_due_follows_every_kind_of_change(org):
+    books = Books(org, seed=1)
     work = [books.spend, books.log_hours]
     changes = [books.change_hours, books.delete_hours, books.correct, books.close]
     changes += [books.move_project, books.rename_project, books.rename_task]
