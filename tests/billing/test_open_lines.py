@@ -69,8 +69,9 @@ class Books:
             self.admin.post("/corrections", entry_id=item.id, revenue=str(item.amount), reason="x")
 
     def move_project(self):
-        id = self._job().project_id
-        self.client_of[id] = self.chance.choice(self.clients)
+        without_client = [id for id, client_id in self.client_of.items() if client_id is None]
+        id = self.chance.choice(without_client or [*self.client_of])
+        self.client_of[id] = next(each for each in self.clients if each != self.client_of[id])
         self._change(f"/projects/{id}", id, "client_id", self.client_of[id])
 
     def rename_project(self):
@@ -180,10 +181,11 @@ def test_what_is_due_follows_every_kind_of_change(org):
     for step in work * 12:
         step()
 
-    for _ in range(3):
-        await_renewal(org)
-        books.check()
+    # At first each change meets renewed lines, so that no other change's mark covers for its own.
+    for is_patient in (True, False, False):
         for step in books.chance.sample(work + changes, len(work + changes)):
+            if is_patient:
+                await_renewal(org)
             step()
             books.check()
 
