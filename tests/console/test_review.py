@@ -87,6 +87,21 @@ def test_on_a_phone_the_decision_is_in_reach_and_a_double_click_decides_once(
     assert [status(org, first), status(org, second)] == ["approved", "in_review"]
 
 
+def test_a_double_click_whose_second_half_meets_the_next_item_leaves_it_undecided(
+    org, agent, project, console
+):
+    first, second = (delivered(org, agent, project, "Line.") for _ in range(2))
+    page = console.sign_in(org.admin, f"/console/reviews/{first}")
+    with page.expect_navigation(url=re.compile(second)):
+        console.press("Approve")
+
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+
+    assert page.locator("form.decision").get_attribute("aria-busy") is None
+    assert [status(org, first), status(org, second)] == ["approved", "in_review"]
+
+
 def test_a_stale_review_shows_what_changed_and_keeps_the_comment(org, agent, project):
     task_id = delivered(org, agent, project, "It costs 10 euros.")
     reader, path = Reader(org.admin), f"/console/reviews/{task_id}"

@@ -27,12 +27,24 @@
     if (copier) copy(copier.previousElementSibling);
   });
 
+  // The next page can come between the two clicks of a double click, with another item's Approve
+  // under the pointer. A mouse's clicks come counted; not every touch screen counts its taps.
+  const DOUBLE_TAP_MS = 500;
+  const isSecondClick = ({ detail }) =>
+    detail > 1 ||
+    (detail === 1 && matchMedia("(pointer: coarse)").matches && Date.now() - sessionStorage.sentAt < DOUBLE_TAP_MS);
+
+  document.addEventListener("click", (event) => {
+    if (event.target.closest("form[method=post] button") && isSecondClick(event)) event.preventDefault();
+  });
+
   document.addEventListener("submit", (event) => {
     const form = event.target;
     if (form.method !== "post") return;
     const question = form.dataset.confirm;
     if (form.ariaBusy || (question && !confirm(question))) return event.preventDefault();
     form.ariaBusy = "true";
+    sessionStorage.sentAt = Date.now();
     // If the page is still here by then, it may be sent again: its key makes that harmless.
     setTimeout(() => (form.ariaBusy = null), 10000);
   });
