@@ -62,6 +62,18 @@ def test_a_ci_connector_is_created_and_its_first_event_appears(org, console):
     expect(page.get_by_role("row", name="tests shop/web")).to_contain_text("Success")
 
 
+def test_ci_results_are_found_by_the_start_of_a_commit_id(org):
+    github, reader = GitHub(org), Reader(org.admin)
+    for sha in ("abcd" + "f" * 36, "abce" + "0" * 36):
+        github.report(sha)
+
+    def found(typed):
+        return [each.text for each in reader.open(f"/console/ci?sha={typed}").select("td code")]
+
+    assert found("ABCD") == found("abcdffffff") == found("abcd" + "f" * 36) == ["abcdffffff"]
+    assert found("abcf") == []
+
+
 def test_a_connector_shows_a_bad_signature_until_its_secret_is_replaced(org):
     github, reader = GitHub(org), Reader(org.admin)
     path, github.secret = f"/console/ci/{github.id}", "the-one-that-github-really-has"

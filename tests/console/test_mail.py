@@ -1,5 +1,7 @@
 """Drafts, and the set-up behind them."""
 
+from urllib.parse import urlencode
+
 import pytest
 from playwright.sync_api import expect
 
@@ -75,6 +77,22 @@ def test_a_domain_is_proved_and_gets_an_inbox_with_business_hours(org, smtp):
 
     [inbox] = org.admin.items("/inboxes")
     assert (inbox["own_domain"], inbox["business_hours"]["end"]) == (True, "12:00")
+
+
+def test_a_blocked_address_is_found_by_any_part_or_as_a_mail_program_copies_it(org):
+    for address in ("ada@example.com", "bob@shop.example"):
+        org.admin.post("/suppressions", address=address)
+    reader = Reader(org.admin)
+
+    def found(typed):
+        page = reader.open(f"/console/mail/suppressions?{urlencode({'search': typed})}")
+        assert not page.select(".missing, .error"), typed
+        return [text_of(row.td) for row in page.select("tbody tr")]
+
+    for typed in (" ADA", "ada@", "@example.com", "ada@example.c", "Ada L <Ada@example.com>"):
+        assert found(typed) == ["ada@example.com"], typed
+    assert found("example") == ["bob@shop.example", "ada@example.com"]
+    assert found("%") == found("eve@example.com") == []
 
 
 def test_an_address_is_blocked_and_the_block_lifted(org):

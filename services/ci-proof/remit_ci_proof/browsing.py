@@ -1,14 +1,14 @@
 """What the CI has sent so far, for whoever sets up a project."""
 
+import re
 from datetime import datetime
 from typing import Annotated
 
 from fastapi import Query
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from remit_ci_proof.result import Repository, Result
 from remit_common.http.router import Call, Router
-from remit_common.messages.proof import CommitId
 from remit_common.permissions import Permission
 from remit_common.shapes import Page, Paging
 
@@ -32,8 +32,15 @@ class StoredResult(Result):
     paired: bool
 
 
+def _start_of_commit_id(text: str) -> str:
+    start = text.strip().lower()
+    if not re.fullmatch(r"[0-9a-f]{4,64}", start):
+        raise ValueError("Give a commit id, or at least its first 4 characters, such as 9fceb02")
+    return start
+
+
 class ResultFilter(Paging):
-    sha: CommitId | None = None
+    sha: Annotated[str, AfterValidator(_start_of_commit_id)] | None = None
 
 
 @router.get("/ci-checks", Permission.PROJECTS_MANAGE)
@@ -57,13 +64,15 @@ async def list_ci_results(
     call: Call, query: Annotated[ResultFilter, Query()]
 ) -> Page[StoredResult]:
     """The stored results, newest first."""
+    # "g" follows every hex digit. With `+ 0`, a search uses the index on sha and not that on seq.
     rows = await call.rows(
         f"""
         SELECT seq, result, received_at, is_cited AS paired
         FROM results JOIN commits USING (organization_id, sha)
-        WHERE organization_id = $organization_id {"AND sha = $sha" if query.sha else ""}
+        WHERE organization_id = $organization_id
+            {"AND sha >= $sha AND sha < $sha || 'g'" if query.sha else ""}
             {"AND seq < $cursor" if query.cursor else ""}
-        ORDER BY seq DESC LIMIT $limit
+        ORDER BY seq {"+ 0" if query.sha else ""} DESC LIMIT $limit
         """,
         sha=query.sha,
         **query.window(),

@@ -29,6 +29,8 @@ class NewSuppression(Input):
 
 class SuppressionFilter(Paging):
     address: LowerAddress | None = None
+    # Any part of an address.
+    search: Annotated[str, StringConstraints(max_length=320)] | None = None
 
 
 class Suppression(BaseModel):
@@ -72,10 +74,12 @@ async def list_suppressions(
         f"""
         SELECT * FROM suppressions WHERE organization_id = $organization_id
             {"AND address = $address" if query.address else ""}
+            {"AND strpos(address, lower($search)) > 0" if query.search else ""}
             AND seq < coalesce($cursor::bigint, 9e18::bigint)
         ORDER BY seq DESC LIMIT $limit
         """,
         address=query.address,
+        search=query.search,
         **query.window(),
     )
     return Page[Suppression].of(rows, query)

@@ -1,5 +1,7 @@
 """The addresses to which no mail is sent."""
 
+import re
+
 from starlette.responses import Response
 
 from remit_common.permissions import Permission
@@ -9,10 +11,17 @@ from remit_console.frame.visit import Visit
 
 pages = Pages(Permission.MAIL_READ)
 
+# Also within what a mail program copies: `Ada <ada@example.com>`, `mailto:ada@example.com`.
+_WHOLE_ADDRESS = re.compile(r"\w[\w.+'=%&-]*@(\w[\w-]*\.)+[^\W\d_]{2,}(?![\w.-])")
+_LONGEST_SEARCH = 320
+
 
 @pages.get("/mail/suppressions")
 async def list_suppressions(visit: Visit) -> Response:
-    blocked = visit.panel("/suppressions", limit=50, **visit.filters("address", "cursor"))
+    query = visit.filters("search", "cursor")
+    if whole := _WHOLE_ADDRESS.search(query.get("search", "")[:_LONGEST_SEARCH]):
+        query |= {"search": "", "address": whole[0]}
+    blocked = visit.panel("/suppressions", limit=50, **query)
     return await visit.render("mail/suppressions.html", suppressions=blocked)
 
 
