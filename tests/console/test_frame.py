@@ -2,6 +2,7 @@
 
 from urllib.parse import quote
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.console.support import MARKUP, Reader, fields_of, text_of
@@ -55,6 +56,43 @@ def test_a_refused_form_keeps_what_was_typed_and_can_be_corrected(org):
     assert text_of(page.find(id=field["aria-describedby"]))
     reader.send(page, PROJECTS, name="Mended")
     assert names(org) == ["Mended"]
+
+
+@pytest.mark.parametrize(
+    ("path", "name", "typed", "cause"),
+    [
+        ("/console/ci", "sha", "main", "Give a commit id"),
+        ("/console/agents", "search", "w" * 201, "Use at most 200 characters"),
+        ("/console/audit", "to", "0027-01-01", "Enter a year from 2000"),
+        ("/console/money", "from", "2001-01-01", "Choose a period of ten years at most"),
+        ("/console/money/statements/new", "to", "0027-01-01", "Enter 2000-01-01 or later"),
+    ],
+)
+def test_a_refused_filter_stays_as_typed_on_a_whole_page(org, path, name, typed, cause):
+    page = Reader(org.admin).open(f"{path}?{name}={typed}")
+
+    field = page.select_one("[data-filters] [aria-invalid]")
+    assert (field["name"], field["value"]) == (name, typed)
+    assert text_of(page.find(id=field["aria-describedby"])).startswith(cause)
+    assert not page.select(".missing")
+
+
+def test_a_filter_without_a_field_is_named_and_no_export_goes_without_its_filter(org):
+    reader = Reader(org.admin)
+
+    assert "shown without “x1”" in text_of(reader.open("/console/audit?cursor=x1").main)
+    assert "Enter a year" in text_of(reader.open("/console/audit/export.csv?to=0027-01-01", 422))
+
+
+def test_a_cause_is_in_a_persons_words(org):
+    reader, path = Reader(org.admin), "/console/money/clients"
+
+    page = reader.send(reader.open(path), path, 422, name=" ", email="ada at acme")
+
+    assert [text_of(each) for each in page.select(".error")] == [
+        "This is needed.",
+        "Enter one e-mail address, such as ada@example.com.",
+    ]
 
 
 def test_an_unknown_address_gets_a_page(org):

@@ -51,6 +51,8 @@ async def verify_chain(visit: Visit, form: Form) -> Response:
 
 def _filters(visit: Visit) -> dict[str, Any]:
     first, last = (day_in(visit.query.get(name), name) for name in ("from", "to"))
+    if first and last and last < first:
+        first, last = last, first
     period = {"from": start_of(visit, first), "to": start_of(visit, last and last + DAY)}
     return {**visit.filters("type", "actor_id", "actor_type", "subject_id", "trace_id"), **period}
 

@@ -18,6 +18,7 @@ from remit_common.peers import NETWORK_FAULTS
 from remit_common.refusals import InvalidInput, Refusal, Unauthenticated, Unavailable
 from remit_common.shapes import MAX_PAGE_ITEMS
 from remit_common.telemetry import current_traceparent
+from remit_console.frame.causes import in_plain_words
 
 _MOST_CHOICES = 1000
 _READING = aiohttp.ClientTimeout(sock_connect=3, sock_read=15)
@@ -127,7 +128,7 @@ class Api:
                 return answer
             problem = await answer.read()
             if answer.content_type == PROBLEM_JSON:
-                raise Refusal.from_json(orjson.loads(problem))
+                raise in_plain_words(Refusal.from_json(orjson.loads(problem)))
         raise _no_answer()
 
 

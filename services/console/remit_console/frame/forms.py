@@ -126,6 +126,15 @@ class Sent:
 
 
 @dataclass
+class RefusedFilter:
+    """A filter that cannot be used. Its page is drawn without it, and says so."""
+
+    typed: str
+    cause: str
+    is_shown: bool = False
+
+
+@dataclass
 class FormView:
     """One form on a page. The field macros ask it what to show."""
 

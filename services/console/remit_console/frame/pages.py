@@ -49,7 +49,13 @@ class _Endpoint:
 
     async def run(self, visit: Visit, *form: Form, **path_parameters: str) -> Response:
         visit.require(*self._needs)
-        return await self._handler(visit, *form, **path_parameters)
+        while True:
+            try:
+                return await self._handler(visit, *form, **path_parameters)
+            except InvalidInput as refusal:
+                # A page is drawn again without each filter that cannot be used.
+                if form or not visit.set_aside_filters(refusal):
+                    raise
 
     async def _answer(self, request: Request) -> Response:
         visit = None

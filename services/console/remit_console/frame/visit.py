@@ -12,11 +12,12 @@ from starlette.datastructures import URL, QueryParams
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from remit_common.refusals import Forbidden, Unauthenticated
+from remit_common.http.problems import invalid_fields
+from remit_common.refusals import Forbidden, Refusal, Unauthenticated
 from remit_common.settings import GATEWAY, Settings, settings_of
 from remit_console.frame import templates
-from remit_console.frame.api import Api
-from remit_console.frame.forms import FormView, Sent
+from remit_console.frame.api import Api, Missing
+from remit_console.frame.forms import FormView, RefusedFilter, Sent
 
 PREFIX = "/console"
 SESSION_COOKIE = "remit_session"
@@ -40,6 +41,7 @@ class Visit(Api):
         self.csrf_token = hmac.new(token.encode(), b"console forms", "sha256").hexdigest()
         self.sent: Sent | None = None
         self.shown: dict[str, Any] = {}
+        self.refused_filters: dict[str, RefusedFilter] = {}
         self.look_at(f"{quote(request.scope['path'])}?{request.url.query}")
 
     def look_at(self, address: str) -> None:
@@ -63,10 +65,43 @@ class Visit(Api):
         """Those of the address's parameters that are filled in."""
         return {name: typed for name in names if (typed := self.query.get(name, "").strip())}
 
+    def set_aside_filters(self, refusal: Refusal) -> bool:
+        """Takes the filters that it names out of the address. False if it names none."""
+        causes = self._causes_in_address(refusal)
+        for name, cause in causes.items():
+            self.refused_filters[name] = RefusedFilter(self.query[name], cause)
+        self.look_at(self.url(**dict.fromkeys(causes)))
+        return bool(causes)
+
+    def _causes_in_address(self, refusal: Refusal) -> dict[str, str]:
+        causes = refusal.facts.get("fields", {})
+        return {name: cause for name, cause in causes.items() if self.query.get(name)}
+
+    async def panel(self, path: str, /, **query: Any) -> Any:
+        answer = await super().panel(path, **query)
+        if isinstance(answer, Missing) and self._causes_in_address(answer.refusal):
+            # The filter is at fault, not the panel.
+            raise answer.refusal
+        return answer
+
+    async def download(self, path: str, /, **query: Any) -> Response:
+        if refused := self.refused_filters:
+            # A file has nowhere to say that it holds more than was asked for.
+            raise invalid_fields({name: each.cause for name, each in refused.items()})
+        return await super().download(path, **query)
+
     def url(self, path: str | None = None, /, **changes: Any) -> str:
         """This page's address, or another's, with its parameters kept. None removes one."""
         query = {name: value for name, value in {**self.query, **changes}.items() if value}
         return (path or self.path) + (f"?{urlencode(query)}" if query else "")
+
+    def filter_notes(self, *names: str) -> list[RefusedFilter]:
+        """The refused filters of these names, or all, that the page has not yet explained."""
+        asked = (self.refused_filters.get(name) for name in names or self.refused_filters)
+        waiting = [each for each in asked if each and not each.is_shown]
+        for each in waiting:
+            each.is_shown = True
+        return waiting
 
     def form(self, action: str, inline: bool = False) -> FormView:
         """An inline form has no room for its refusal, which then heads the page."""
