@@ -8,7 +8,14 @@ from pydantic import BaseModel, StringConstraints
 
 from remit_common.copies import name_of
 from remit_common.http.router import Call, Router
-from remit_common.messages.governance import REQUIRE_UNPAUSED, EmergencyStopChanged, Workplace
+from remit_common.messages.governance import (
+    READ_STOP_VERSIONS,
+    REQUIRE_UNPAUSED,
+    EmergencyStopChanged,
+    StopSubjects,
+    StopVersions,
+    Workplace,
+)
 from remit_common.messages.tasks import visible_project_ids
 from remit_common.peers import Nothing
 from remit_common.permissions import Permission
@@ -89,6 +96,15 @@ async def require_unpaused(call: Call, place: Workplace) -> Nothing:
     if paused := pause_in(stops, call.caller.organization_id, place.project_id):
         raise paused
     return Nothing()
+
+
+@router.internal(READ_STOP_VERSIONS)
+async def read_stop_versions(call: Call, subjects: StopSubjects) -> StopVersions:
+    rows = await call.rows(
+        "SELECT subject_id, version FROM emergency_stops WHERE subject_id = ANY ($ids)",
+        ids=subjects.ids,
+    )
+    return StopVersions(by_subject={row["subject_id"]: row["version"] for row in rows})
 
 
 async def _stop(call: Work, subject_id: str, reason: str) -> EmergencyStop:

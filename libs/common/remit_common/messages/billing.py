@@ -61,6 +61,23 @@ class Metering(BaseModel):
 READ_METERING = Endpoint("billing", "/internal/metering", ClaimOfTask, Metering)
 
 
+class Claims(BaseModel):
+    items: list[ClaimOfTask]
+
+
+class ReportOnClaim(ClaimOfTask):
+    reported_at: datetime
+
+
+class LastReports(BaseModel):
+    # One for each claim that has any.
+    items: list[ReportOnClaim]
+
+
+# Of any organisation, since the clock of leases asks.
+READ_LAST_REPORTS = Endpoint("billing", "/internal/last-reports", Claims, LastReports)
+
+
 class Client(Fact):
     owner, kind = "billing", "client"
 

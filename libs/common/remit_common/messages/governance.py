@@ -140,6 +140,20 @@ class Workplace(BaseModel):
 REQUIRE_UNPAUSED = Endpoint("governance", "/internal/require-unpaused", Workplace, Nothing)
 
 
+class StopSubjects(BaseModel):
+    # Projects and organisations.
+    ids: list[str]
+
+
+class StopVersions(BaseModel):
+    # Of the last `EmergencyStopChanged`, for each subject that has had one.
+    by_subject: dict[str, int]
+
+
+# Of any organisation, since the clock of leases asks.
+READ_STOP_VERSIONS = Endpoint("governance", "/internal/stop-versions", StopSubjects, StopVersions)
+
+
 class BreakerTripped(HeldClaim, Event):
     """The claim overran a cap that has a circuit breaker, so it must end."""
 

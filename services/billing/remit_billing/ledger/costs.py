@@ -13,11 +13,15 @@ from remit_common.http.operation import AGENT_TOOL
 from remit_common.http.router import Call, Router
 from remit_common.messages.billing import (
     QUOTE,
+    READ_LAST_REPORTS,
     READ_METERING,
     ClaimOfTask,
+    Claims,
     Estimate,
+    LastReports,
     Metering,
     Quote,
+    ReportOnClaim,
 )
 from remit_common.messages.governance import CHARGE, Allowance
 from remit_common.permissions import Permission
@@ -112,6 +116,26 @@ async def read_metering(call: Call, claim: ClaimOfTask) -> Metering:
         **dict(claim),
     )
     return Metering(is_metered=is_metered)
+
+
+@router.internal(READ_LAST_REPORTS)
+async def read_last_reports(call: Call, claims: Claims) -> LastReports:
+    rows = await call.rows(
+        """
+        SELECT task_id, claim_number, max(reported_at) AS reported_at
+        FROM jsonb_to_recordset($claims) AS claims (task_id text, claim_number int) JOIN (
+            SELECT task_id, claim_number, recorded_at AS reported_at FROM ledger
+            WHERE task_id = ANY ($task_ids) AND kind = 'report'
+            UNION ALL
+            SELECT report->>'task_id', (report->>'claim_number')::int,
+                (report->>'used_at')::timestamptz
+            FROM waiting_reports
+        ) AS reports USING (task_id, claim_number) GROUP BY 1, 2
+        """,
+        claims=claims.items,
+        task_ids=[claim.task_id for claim in claims.items],
+    )
+    return LastReports(items=[ReportOnClaim(**row) for row in rows])
 
 
 @router.internal(QUOTE)

@@ -10,6 +10,7 @@ from remit_billing.shapes import Day, Reason
 from remit_common.copies import copy_of, current
 from remit_common.http.router import Call, Router
 from remit_common.messages.identity import Actor
+from remit_common.messages.tasks import Project, Task
 from remit_common.permissions import Permission
 from remit_common.refusals import InvalidInput
 from remit_common.shapes import Id
@@ -42,6 +43,9 @@ async def record_missed_run(call: Call, body: MissedRun) -> Entry:
         raise InvalidInput(f"{agent.name} is a person.", hint="Log hours: POST /time-entries.")
     # The answer names the person, whose own event may still be on its way.
     await copy_of(call, Actor, call.caller.id)
+    if body.task_id:
+        # The entry keeps its client for good, so the copy must be of now.
+        await current(call, Project, (await copy_of(call, Task, body.task_id)).project_id)
     run = Run(
         agent_id=agent.id,
         run_id=body.run_id,

@@ -23,6 +23,7 @@ from remit_common.copies import current
 from remit_common.http.router import Call, Router
 from remit_common.ids import new_id
 from remit_common.messages.identity import Organization
+from remit_common.messages.tasks import Project
 from remit_common.permissions import Permission
 from remit_common.refusals import Conflict, found
 from remit_common.shapes import Page, money_text
@@ -66,6 +67,7 @@ async def close_statement(call: Call, body: Closing) -> Statement:
     """Close a client's period. The statement gets the next number, and never changes again."""
     client = await client_of(call, body.client_id)
     issuer = await current(call, Organization, call.caller.organization_id)
+    await _confirm_first_clients(call, client.id)
     # One at a time, so that numbers have no gaps and no work is billed twice.
     await call.execute(f"SELECT pg_advisory_xact_lock({STATEMENTS_LOCK})")
     draft = await draft_statement(call, client.id, body.last_day)
@@ -84,6 +86,28 @@ async def close_statement(call: Call, body: Closing) -> Statement:
     _require_closable(row, body)
     call.emit(StatementClosed(**row))
     return Statement(**row)
+
+
+async def _confirm_first_clients(work: Work, client_id: str) -> None:
+    """Closing gives the client, for good, what was done while its projects had none. So those
+    projects are asked for, in case the event of a move is still on its way."""
+    projects = await work.rows(
+        """
+        SELECT id FROM copies WHERE organization_id = $organization_id AND kind = 'project'
+            AND fact->>'client_id' = $client_id
+            AND NOT EXISTS (SELECT FROM first_clients WHERE project_id = copies.id)
+            AND EXISTS (
+                SELECT FROM daily_sums
+                WHERE project_id = copies.id AND client_id IS NULL AND revenue <> 0
+                UNION ALL
+                SELECT FROM time_entries
+                WHERE project_id = copies.id AND client_id IS NULL AND billable
+            )
+        """,
+        client_id=client_id,
+    )
+    for project in projects:
+        await current(work, Project, project["id"])
 
 
 # One statement, so that the checks, the total and the lines all see the same ledger.

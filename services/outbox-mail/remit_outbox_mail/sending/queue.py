@@ -9,7 +9,9 @@ from datetime import datetime, timedelta
 
 from asyncpg import Record
 
+from remit_common.copies import current
 from remit_common.messages.governance import REQUIRE_UNPAUSED, Paused, Workplace
+from remit_common.messages.identity import Actor
 from remit_common.refusals import NotFound
 from remit_common.work import Work
 from remit_outbox_mail import files
@@ -39,6 +41,8 @@ async def _send_some(work: Work, turn: Turn) -> None:
         return
     if inbox["stopped"] and await _is_stopped(work, inbox):
         return
+    if not hold_on(inbox):
+        await _ask_for_agent_and_owner(work, inbox)
     signer = await signer_for(work, domain_of(inbox["address"]))
     async with SmtpSession(url) as session:
         for _ in range(_MESSAGES_A_TURN):
@@ -121,6 +125,13 @@ async def _mark_sending(work: Work, turn: Turn, inbox: Record, message: Record) 
     )
     await (work.commit() if leaving else work.rollback())
     return leaving
+
+
+async def _ask_for_agent_and_owner(work: Work, inbox: Record) -> None:
+    """Refreshes their copies, since the event of a suspension may still be on its way."""
+    agent = await current(work, Actor, inbox["agent_id"])
+    if agent.owner_id:
+        await current(work, Actor, agent.owner_id)
 
 
 async def _is_stopped(work: Work, inbox: Record) -> bool:

@@ -3,11 +3,19 @@
 import asyncio
 from datetime import timedelta
 
+from asyncpg import Record
+
 from remit_common.background import timer
 from remit_common.events.consumers import consumer
 from remit_common.events.event import Received
-from remit_common.messages.billing import CostRecorded
-from remit_common.messages.governance import EmergencyStopChanged
+from remit_common.messages.billing import (
+    READ_LAST_REPORTS,
+    ClaimOfTask,
+    Claims,
+    CostRecorded,
+    ReportOnClaim,
+)
+from remit_common.messages.governance import READ_STOP_VERSIONS, EmergencyStopChanged, StopSubjects
 from remit_common.peers import NETWORK_FAULTS, unreachable
 from remit_common.settings import GATEWAY
 from remit_common.work import Work
@@ -24,12 +32,10 @@ _ANY_RUNNING = f"""
     SELECT (SELECT holder_id FROM tasks t WHERE {_RUNNING} ORDER BY claim_state LIMIT 1) IS NOT NULL
 """
 _RAN_OUT = f"""
-    SELECT {TASK_COLUMNS}, t.deadline_at <= now() AS is_overlong
     FROM tasks t JOIN projects p ON p.id = t.project_id
     WHERE {_RUNNING} AND least(t.lease_expires_at, t.deadline_at) <= now() AND NOT EXISTS (
         SELECT FROM emergency_stops WHERE is_on AND subject_id IN (p.id, p.organization_id)
     )
-    LIMIT {_BATCH} FOR NO KEY UPDATE OF t SKIP LOCKED
 """
 
 
@@ -45,7 +51,8 @@ async def expire_leases(work: Work) -> bool:
     if silence > 2 * _TICK:
         await _give_back(work, silence, "true")
     await work.commit()
-    tasks = await work.rows(_RAN_OUT, me=work.caller.id) if any_running else []
+    project_ids = await _projects_to_sweep(work) if any_running else []
+    tasks = await _lock_expired(work, project_ids) if project_ids else []
     for task in tasks:
         work.act_for(task["organization_id"])
         if task["claim_state"] == "returned":
@@ -56,6 +63,46 @@ async def expire_leases(work: Work) -> bool:
         else:
             await end_claim(work, task, "expire", "Its lease ran out.", failed=True)
     return len(tasks) == _BATCH
+
+
+async def _projects_to_sweep(work: Work) -> list[str]:
+    """Those where a lease has run out, unless news of an emergency stop is still on its way."""
+    projects = await work.rows(f"SELECT DISTINCT p.id, p.organization_id {_RAN_OUT}")
+    if not projects:
+        return []
+    subjects = StopSubjects(ids=list({id for project in projects for id in project}))
+    stops = await work.ask(READ_STOP_VERSIONS, subjects)
+    unheard = await work.value(
+        """
+        SELECT ARRAY(
+            SELECT key FROM jsonb_each($versions) LEFT JOIN emergency_stops ON subject_id = key
+            WHERE coalesce(version, 0) < value::bigint
+        )
+        """,
+        versions=stops.by_subject,
+    )
+    return [project["id"] for project in projects if set(project).isdisjoint(unheard)]
+
+
+async def _lock_expired(work: Work, project_ids: list[str]) -> list[Record]:
+    """A cost report renews a lease by its event, which may be late, so the ledger is asked."""
+    due = await work.rows(
+        f"""
+        SELECT t.id AS task_id, t.claim_number {_RAN_OUT} AND p.id = ANY ($project_ids)
+        LIMIT {_BATCH}
+        """,
+        project_ids=project_ids,
+    )
+    claims = Claims(items=[ClaimOfTask(**row) for row in due])
+    await _renew_by_reports(work, (await work.ask(READ_LAST_REPORTS, claims)).items)
+    return await work.rows(
+        f"""
+        SELECT {TASK_COLUMNS}, t.deadline_at <= now() AS is_overlong
+        {_RAN_OUT} AND t.id = ANY ($task_ids) FOR NO KEY UPDATE OF t SKIP LOCKED
+        """,
+        task_ids=[row["task_id"] for row in due],
+        me=work.caller.id,
+    )
 
 
 async def _require_a_way_in(work: Work) -> None:
@@ -113,8 +160,18 @@ async def follow_emergency_stops(work: Work, events: list[Received[EmergencyStop
 
 @consumer(CostRecorded, repeatable=True)
 async def renew_on_cost(work: Work, events: list[Received[CostRecorded]]) -> None:
+    reports = [
+        ReportOnClaim(task_id=task_id, claim_number=number, reported_at=each.time)
+        for each in events
+        if (task_id := each.data.task_id)
+        and (number := each.data.claim_number)
+        and not each.data.amends_id
+    ]
+    await _renew_by_reports(work, reports)
+
+
+async def _renew_by_reports(work: Work, reports: list[ReportOnClaim]) -> None:
     """A cost report is a write on its claim. A row that is locked is being written anyway."""
-    reports = [each for each in events if each.data.claim_number and not each.data.amends_id]
     if not reports:
         return
     await work.write(
@@ -129,15 +186,14 @@ async def renew_on_cost(work: Work, events: list[Received[CostRecorded]]) -> Non
             JOIN tasks t ON t.id = report.task_id AND t.claim_number = report.number
             JOIN projects p ON p.id = t.project_id,
             LATERAL (SELECT at + make_interval(secs => p.lease_seconds)) AS new (lease_end)
-            WHERE t.organization_id = $organization_id AND t.claim_state || '' = 'active'
-                AND t.lease_expires_at < lease_end
+            WHERE t.claim_state || '' = 'active' AND t.lease_expires_at < lease_end
             FOR NO KEY UPDATE OF t SKIP LOCKED
         ), changed AS (
             UPDATE tasks t SET lease_expires_at = renewed.lease_end
             FROM renewed WHERE t.id = renewed.id RETURNING t.id
         )
         """,
-        task_ids=[each.data.task_id for each in reports],
-        numbers=[each.data.claim_number for each in reports],
-        times=[each.time for each in reports],
+        task_ids=[each.task_id for each in reports],
+        numbers=[each.claim_number for each in reports],
+        times=[each.reported_at for each in reports],
     )

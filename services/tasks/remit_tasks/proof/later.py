@@ -4,6 +4,7 @@ Each change reads the task, then the gate, then its news, and is written only if
 revision has not moved. So the last one written always rests on the latest news.
 """
 
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from asyncpg import Record
@@ -14,6 +15,7 @@ from remit_common.events.consumers import consumer
 from remit_common.events.event import Event, Received
 from remit_common.messages.identity import Actor
 from remit_common.messages.proof import MATCH_COMMIT, CommitMatched, Mark
+from remit_common.refusals import Unavailable
 from remit_common.work import Work
 from remit_tasks.claims.wakeups import announce_work
 from remit_tasks.lifecycle.moves import AS_READ, Overtaken, retried
@@ -145,4 +147,9 @@ async def _time_out(call: Work, task_id: str) -> None:
     gate = await read_gate(call, task_id, task["version"])
     # Another replica may have got here first, and a new version may even be waiting.
     if gate and task["awaits"] not in (None, "person") and task["proof_due_at"] < datetime.now(UTC):
-        await revise(call, task, task["version"], gate, gate.with_(timed_out=True))
+        finding = gate.ci
+        if gate.citation:
+            # A result may have come whose event has not. If nobody can say, a person decides.
+            with suppress(Unavailable):
+                finding = await call.ask(MATCH_COMMIT, gate.citation)
+        await revise(call, task, task["version"], gate, gate.with_(ci=finding, timed_out=True))
