@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
 
 from tests.billing.support import LONG_AGO, Job, add_rate, days_ago
-from tests.support.waiting import eventually
+from tests.support.actors import Refused
+from tests.support.waiting import at_once, eventually
 
 PER_TOKEN, PER_HOUR = Decimal("0.001003"), Decimal("10.01")
 # As days ago, like every day here.
@@ -208,3 +209,32 @@ def test_renewed_lines_follow_a_change_of_time_zone(org):
     eventually(lambda: total() == "0.00")
     await_renewal(org)
     assert total() == "0.00"
+
+
+def test_closings_that_race_with_work_and_renewals_bill_everything_once(org):
+    books = Books(org, seed=2)
+
+    def close_all():
+        for client_id in books.clients:
+            try:
+                org.admin.post("/statements", client_id=client_id, to=days_ago(0))
+            except Refused as refusal:
+                if "nothing to bill" not in str(refusal):
+                    raise
+
+    for _ in range(4):
+        steps = [books.spend, close_all, books.log_hours] * 2 + [books.move_project]
+        assert at_once(steps) == [None] * len(steps)
+    await_renewal(org)
+    close_all()
+    await_renewal(org)
+
+    billed = """
+        SELECT sum(exact_amount) FROM statement_lines
+        JOIN statements ON id = statement_id WHERE organization_id = $1
+    """
+    due = org.admin.get("/statements-due", to=days_ago(0))
+    unbilled = sum(Decimal(project["revenue"]) for project in due["projects_without_client"])
+    earned = sum(item.amount for item in books.items)
+    assert org.stack.sql("billing", billed, org.id)[0][0] + unbilled == earned
+    assert [(row["total"], row["line_count"]) for row in due["items"]] == [("0.00", 0)] * 2

@@ -52,6 +52,20 @@ PROJECT_CLIENTS = """(
 )"""
 WITH_CLIENTS = f"LEFT JOIN {PROJECT_CLIENTS} AS projects USING (project_id)"
 CLIENT_ID = "coalesce(client_id, first_client_id)"
+# What a statement's line is about.
+SUBJECT_ID = "coalesce(task_id, project_id)"
+
+
+def rows_by_subject(table: str, subject_id: str, subjects: str) -> str:
+    """The table's rows for the `subject_id`s of a relation, under the table's name.
+
+    OFFSET keeps it to one look-up for each. Where statistics take an organisation for small, a
+    plain join compares each of its rows with each subject.
+    """
+    return f"""(
+        SELECT found.* FROM (SELECT DISTINCT subject_id AS wanted FROM {subjects}) AS subjects,
+            LATERAL (SELECT * FROM {table} WHERE {subject_id} = wanted OFFSET 0) AS found
+    ) AS {table}"""
 
 
 @dataclass
@@ -62,6 +76,8 @@ class Scope:
     conditions: list[str] = field(default_factory=lambda: ["organization_id = $organization_id"])
     # What it was narrowed to, by kind, for a document's heading.
     names: dict[str, str] = field(default_factory=dict)
+    # A relation with the only `subject_id`s to read from the ledger and the hours.
+    subjects: str | None = None
 
     def narrow(self, condition: str, **parameters: Any) -> None:
         self.conditions.append(condition)
@@ -79,9 +95,9 @@ class Scope:
         columns = """
             id, seq, kind, amends_id, agent_id, run_id, task_id, parent_id, claim_number, model,
             input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, rate_id, cost,
-            revenue, no_selling_price, reason, created_by, recorded_at, task_id AS subject_id
+            revenue, no_selling_price, reason, created_by, recorded_at
         """
-        return self._timed("ledger", columns, "used_at")
+        return self._timed(self._of_subjects("ledger", "task_id"), columns, "used_at")
 
     def approvals(self, *, with_models: bool) -> str:
         """A task's model takes a look at the ledger, so it is null unless it is needed."""
@@ -105,9 +121,12 @@ class Scope:
     def hours(self) -> str:
         columns = """
             id, person_id, task_id, parent_id, NULL AS agent_id, NULL AS model, hours, billable,
-            cost_per_hour, sell_per_hour, coalesce(task_id, project_id) AS subject_id
+            cost_per_hour, sell_per_hour
         """
-        return self._dated("time_entries", columns)
+        return self._dated(self._of_subjects("time_entries", SUBJECT_ID), columns)
+
+    def _of_subjects(self, table: str, subject_id: str) -> str:
+        return rows_by_subject(table, subject_id, self.subjects) if self.subjects else table
 
     def _timed(self, source: str, columns: str, instant: str) -> str:
         columns += f", {instant}, ({instant} AT TIME ZONE $time_zone)::date AS day"

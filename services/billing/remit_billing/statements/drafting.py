@@ -8,7 +8,7 @@ from asyncpg import Record
 
 from remit_billing.money import decimals_of
 from remit_billing.reports.figures import work_done
-from remit_billing.reports.scope import Scope, today_in
+from remit_billing.reports.scope import Scope, rows_by_subject, today_in
 from remit_billing.statements.open_lines import REDONE, STALE, fresh_lines
 from remit_common.refusals import Conflict, InvalidInput
 from remit_common.work import Work
@@ -87,8 +87,9 @@ _TOTALS = f"""
             SELECT client_id, -1, -round(exact_amount, $decimals) FROM open_lines
             WHERE {_OF_CLIENTS} AND last_day > $last_day
             UNION ALL
-            SELECT client_id, -1, -round(exact_amount, $decimals) FROM open_lines
-            WHERE subject_id IN {REDONE} AND last_day <= $last_day
+            SELECT client_id, -1, -round(exact_amount, $decimals)
+            FROM {rows_by_subject("open_lines", "subject_id", "redone")}
+            WHERE last_day <= $last_day
             UNION ALL
             SELECT client_id, 1, round(exact_amount, $decimals) FROM fresh
         ) AS parts GROUP BY 1

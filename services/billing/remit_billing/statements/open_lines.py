@@ -5,7 +5,7 @@ works those lines out again, and so does a reader that comes first, so nobody se
 """
 
 from remit_billing.reports.figures import summed_zone, work_done
-from remit_billing.reports.scope import Scope
+from remit_billing.reports.scope import SUBJECT_ID, Scope, rows_by_subject
 from remit_common.background import timer
 from remit_common.copies import name_of
 from remit_common.work import Work
@@ -25,7 +25,7 @@ def _subjects_of(projects: str) -> str:
     """Statement lines count too: the hours that one billed may have been deleted since."""
     return " UNION ".join(
         f"""
-        SELECT coalesce(task_id, project_id) AS subject_id FROM {table}
+        SELECT {SUBJECT_ID} AS subject_id FROM {table}
         WHERE EXISTS (SELECT FROM {projects}) AND project_id IN (SELECT subject_id FROM {projects})
         """
         for table in ("ledger", "time_entries", "statement_lines")
@@ -41,7 +41,8 @@ STALE = f"""
 async def fresh_lines(work: Work, scope: Scope) -> str:
     """CTEs that define `fresh`, with the columns of `open_lines`, for the subjects in `redone`:
     all their work in the scope, less all that was billed. They also define `closings`."""
-    scope.narrow(f"subject_id IN {REDONE} AND client_id IS NOT NULL")
+    scope.subjects = "redone"
+    scope.narrow("client_id IS NOT NULL")
     return f"""
         closings AS (
             SELECT client_id, max(last_day) AS closed_until FROM statements
@@ -55,7 +56,7 @@ async def fresh_lines(work: Work, scope: Scope) -> str:
             FROM {await work_done(work, scope, with_tasks=True)} AS work
             LEFT JOIN closings USING (client_id) GROUP BY 1, 2, 3, 4, 5
         ), fresh AS (
-            SELECT client_id, coalesce(task_id, project_id) AS subject_id, kind, is_adjustment,
+            SELECT client_id, {SUBJECT_ID} AS subject_id, kind, is_adjustment,
                 project_id, coalesce({name_of("project_id")}, project_id) AS project,
                 task_id, {name_of("task_id")} AS task,
                 sum(tokens)::bigint AS tokens, coalesce(sum(hours), 0) AS hours,
@@ -67,8 +68,8 @@ async def fresh_lines(work: Work, scope: Scope) -> str:
                 UNION ALL
                 SELECT client_id, kind, true, project_id, task_id,
                     -tokens, -hours, -exact_amount, NULL, NULL
-                FROM statement_lines JOIN statements ON statements.id = statement_id
-                WHERE coalesce(task_id, project_id) IN {REDONE}
+                FROM {rows_by_subject("statement_lines", SUBJECT_ID, "redone")}
+                JOIN statements ON statements.id = statement_id
             ) AS both_sides
             GROUP BY client_id, kind, is_adjustment, project_id, task_id HAVING sum(amount) <> 0
         )

@@ -7,7 +7,7 @@ from fastapi import Query
 
 from remit_billing.clients import client_of
 from remit_billing.names import api_url, receipt_url_of
-from remit_billing.reports.scope import PROJECT_CLIENTS, today_in
+from remit_billing.reports.scope import PROJECT_CLIENTS, SUBJECT_ID, today_in
 from remit_billing.statements.drafting import draft_statement, obstacles_in
 from remit_billing.statements.open_lines import STATEMENTS_LOCK
 from remit_billing.statements.shapes import (
@@ -128,7 +128,7 @@ _CLOSE = f"""
     ), marked AS (
         INSERT INTO stale_subjects
         SELECT $organization_id, subject_id FROM open_lines WHERE client_id = $client_id
-        UNION SELECT $organization_id, coalesce(task_id, project_id) FROM lines
+        UNION SELECT $organization_id, {SUBJECT_ID} FROM lines
     ), fixed AS (
         INSERT INTO first_clients
         SELECT * FROM {PROJECT_CLIENTS} AS projects
