@@ -42,6 +42,22 @@ def test_an_answer_that_comes_second_is_not_lost(org):
     assert "Pounds." in text_of(page.main)
 
 
+def test_an_answer_does_not_go_to_a_newer_question(org):
+    agent, task_id = asked(org)
+    reader, path = Reader(org.admin), f"/console/tasks/{task_id}/answer"
+    opened = reader.open("/console/help")
+    org.admin.post(f"/tasks/{task_id}/answer", answer="Euros.")
+    claim_id = claim(agent, task_id)
+    agent.tool("request_help", claim_id=claim_id, skill="money", question="Refund them all?")
+
+    page = reader.send(opened, path, 409, answer="Yes.")
+
+    assert "Refund them all?" in text_of(page.main)
+    assert (page.textarea.text.strip(), status(org, task_id)) == ("Yes.", "waiting")
+    reader.send(page, path, answer="No.")
+    assert status(org, task_id) == "in_progress"
+
+
 def test_an_alert_leads_to_its_subject_and_can_be_marked_read(org):
     _, task_id = asked(org)
     reader = Reader(org.admin)

@@ -23,6 +23,12 @@ async def list_questions(visit: Visit) -> Response:
 
 @pages.post("/tasks/{task_id}/answer")
 async def answer(visit: Visit, form: Form, task_id: str) -> Response:
+    task = await visit.get(f"/tasks/{task_id}")
+    if task.get("waiting_for") == "help" and form.changes(question=task["waiting_reason"]):
+        raise Conflict(
+            "This is a newer question than the one you read, so your answer was not sent.",
+            hint="Read it, then answer again.",
+        )
     try:
         await visit.post(f"/tasks/{task_id}/answer", answer=form.text("answer"))
     except InvalidTransition:
