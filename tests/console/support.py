@@ -11,6 +11,9 @@ PHONE = {"width": 390, "height": 800}
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(2)</script>'
 
 _SECRET = ".secret pre"
+_CUT_TABLES = """[...document.querySelectorAll(".table")]
+    .filter(table => table.checkVisibility() && table.scrollWidth > table.clientWidth)
+    .map(table => table.querySelector("tr").innerText)"""
 _AXE = """async (options) => (await axe.run({resultTypes: ["violations"], ...options}))
     .violations
     .filter(found => ["serious", "critical"].includes(found.impact))
@@ -96,8 +99,10 @@ class Console:
         before = self.page.viewport_size
         self.page.set_viewport_size(PHONE)
         width = self.page.evaluate("document.documentElement.scrollWidth")
+        cut = self.page.evaluate(_CUT_TABLES)
         self.page.set_viewport_size(before)
-        return [f"{self.page.url} is {width} wide on a phone"] * (width > PHONE["width"])
+        findings = [f"{self.page.url} is {width} wide on a phone"] * (width > PHONE["width"])
+        return findings + [f"{self.page.url} cuts a table on a phone: {each}" for each in cut]
 
     def _scope(self):
         dialog = self.page.locator("dialog[open]")
