@@ -104,6 +104,42 @@ def test_what_an_earlier_schema_stored_survives_each_later_migration(stack, samp
         assert database.tables_that_lost_data() == [], f"after {revision}"
 
 
+def test_work_from_before_the_tallies_is_counted_with_its_second_looks(stack):
+    database = Database(stack, "tasks")
+    later = database.fill_as_of(SAMPLES[0])
+    [(looked_at,), (reopened,), (only_cancelled,)] = database.sql(
+        "SELECT task_id FROM submissions WHERE decision = 'approve' AND version = 1 LIMIT 3"
+    )
+    for revision, (task_id, transition, from_status) in enumerate(
+        [
+            (looked_at, "confirm", "approved"),
+            (reopened, "confirm", "approved"),
+            (reopened, "reopen", "approved"),
+            (only_cancelled, "reopen", "cancelled"),
+        ],
+        start=100,
+    ):
+        step = "INSERT INTO steps VALUES ($1, $2, 'org', $3, $4, '', '', '', NULL, 1)"
+        database.sql(step, task_id, revision, transition, from_status)
+
+    database.upgrade(later)
+
+    looks = database.sql("SELECT task_id, reopened FROM submissions WHERE reopened IS NOT NULL")
+    assert dict(map(tuple, looks)) == {looked_at: False, reopened: True}
+    [(counted,)] = database.sql("SELECT sum(count) FROM new_tallies")
+    assert counted == len(database.tables["submissions"])
+
+
+def test_projects_from_before_the_open_lines_are_marked_to_get_theirs(stack):
+    database = Database(stack, "billing")
+    later = database.fill_as_of(SAMPLES[0])
+    database.sql("INSERT INTO copies VALUES ('prj_old', 'org', 'project', 1, '{}')")
+
+    database.upgrade(later)
+
+    assert list(map(tuple, database.sql("TABLE stale_subjects"))) == [("org", "prj_old", True)]
+
+
 def test_a_migration_that_lost_a_column_would_be_noticed(stack):
     database = Database(stack, "tasks")
     database.fill_as_of(SAMPLES[0])
