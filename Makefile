@@ -8,9 +8,14 @@ PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml requirements.lock
-	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install -q --disable-pip-version-check -c requirements.lock uv; }
-	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
+# Any Python will do to get uv, which finds or fetches the one that .python-version names.
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install -q --disable-pip-version-check -c requirements.lock uv
+
+.venv/.installed: pyproject.toml requirements.lock .python-version | .uv/bin/uv
+	.uv/bin/uv venv -q --clear .venv
+	.uv/bin/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
 	touch $@
 
 demo: install
@@ -33,7 +38,7 @@ format: install
 	$(BIN)/ruff check --fix
 
 lock:
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml -o requirements.lock
+	$(BIN)/uv pip compile -q --universal --python-version $(file <.python-version) --extra dev --no-header --no-annotate pyproject.toml -o requirements.lock
 
 docs: install
 	$(BIN)/python -m tools.reference

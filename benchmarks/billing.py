@@ -107,7 +107,7 @@ def main():
             print(f"{path}: {few * 1000:.0f} ms, then {many * 1000:.0f} ms")
             goals.at_most(f"time of {path} with ten times the rows", many / few, 1.5)
         for file_format in options.formats:
-            few, many = map(memory_of_export, orgs, [file_format] * 2, sizes)
+            few, many = map(memory_of_export, orgs, [file_format] * 2, sizes, strict=True)
             goals.at_most(f"memory of {file_format} with ten times the rows", many / few, 1.2)
 
 

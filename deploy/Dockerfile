@@ -1,12 +1,12 @@
 # One image for every service. From the repository's root: docker build -f deploy/Dockerfile .
-FROM python:3.11-slim-trixie AS build
+FROM python:3.14-slim-trixie AS build
 WORKDIR /source
 COPY . .
 RUN pip install --no-cache-dir -c requirements.lock uv \
     && python -m venv --without-pip /opt/remit \
     && uv pip install --no-cache --compile-bytecode --python /opt/remit -c requirements.lock .
 
-FROM python:3.11-slim-trixie
+FROM python:3.14-slim-trixie
 # `remit backup` needs a pg_dump as new as the server, and Debian's own is older.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl postgresql-common \

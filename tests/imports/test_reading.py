@@ -171,7 +171,7 @@ def test_one_of_several_sheets_has_to_be_named():
         ("", "empty"),
         ("Titel,Prio\nA,1", "starts with 'Titel,Prio'"),
         ('Key,Title\n1,A\n2,"cut sh', "Row 3 has a quotation mark"),
-        ('[{"title": "A"},\n]', "line 2, column 1"),
+        ('[{"title": "A"},\n]', "trailing comma before end of array at line 1, column 16"),
         ('[{"title": "A"}, 3]', "Item 2"),
         ('[{"title": "A", "title": "B"}]', "'title' twice"),
         ("[" * 100_000, "nested"),

@@ -10,12 +10,16 @@ from tests.support.work import alerts, claim
 def raise_alerts(desk, smtp):
     """Each failed message alerts the agent's owner."""
 
-    def fail(*subjects):
+    def fail_one(subject):
         before = len(desk.admin.items("/notifications"))
+        smtp.rcpt_replies[address := new_address()] = "552 5.2.2 Full"
+        desk.send(address, subject=subject)
+        eventually(lambda: len(desk.admin.items("/notifications")) == before + 1)
+
+    def fail(*subjects):
+        # One at a time, since events on different partitions may overtake each other.
         for subject in subjects:
-            smtp.rcpt_replies[address := new_address()] = "552 5.2.2 Full"
-            desk.send(address, subject=subject)
-        eventually(lambda: len(desk.admin.items("/notifications")) == before + len(subjects))
+            fail_one(subject)
         return desk.admin.items("/notifications")
 
     return fail

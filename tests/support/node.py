@@ -1,4 +1,4 @@
-"""Node 24 and npm packages, for outside clients and for the peer in the benchmark."""
+"""Node 26 and npm packages, for outside clients and for the peer in the benchmark."""
 
 import os
 
@@ -7,7 +7,7 @@ from tests.support.components import conda_prefix, missing
 
 
 def node_environment():
-    node = conda_prefix("node", "nodejs 24.*")
+    node = conda_prefix("node", "nodejs 26.*")
     return {**os.environ, "PATH": f"{node}/bin{os.pathsep}{os.environ['PATH']}"}
 
 

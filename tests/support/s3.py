@@ -48,7 +48,7 @@ class S3Server:
         """An administrator's first write also makes the bucket."""
         try:
             return self.store.put("ready", b"ready")
-        except (BaseError, OSError):
+        except BaseError, OSError:
             return False
 
 

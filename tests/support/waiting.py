@@ -15,7 +15,7 @@ def eventually(check, *, seconds=30):
             answer = check()
             assert answer, f"still {answer!r} after {seconds} s"
             return answer
-        except (AssertionError, Refused):
+        except AssertionError, Refused:
             if time.monotonic() > deadline:
                 raise
         time.sleep(0.1)

@@ -54,7 +54,7 @@ class Connector:
             if response.is_success:
                 return f"{answer['outcome']}: {answer['detail']}"
             code, detail, hint = answer["code"], answer["detail"], answer["hint"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise CommandFailed(
                 f"{self._url} gave an answer that is not Remit's (HTTP {status}).",
                 "Set REMIT_CI_URL to the connector's url.",
@@ -72,5 +72,5 @@ def connector_from_environment() -> Connector:
         raise CommandFailed("REMIT_CI_URL does not hold an address.", _SET_UP)
     try:
         return Connector(url, secret)
-    except (ValueError, EmptyWebhookSecretError):
+    except ValueError, EmptyWebhookSecretError:
         raise CommandFailed("REMIT_CI_SECRET does not hold a whsec_ secret.", _SET_UP) from None

@@ -171,7 +171,7 @@ class Client:
         try:
             refusal = response.json()
             code, detail, hint = refusal["code"], refusal["detail"], refusal["hint"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             return self._not_from_remit(response)
         return Refused(
             status=response.status_code, code=code, detail=detail, hint=hint, facts=refusal

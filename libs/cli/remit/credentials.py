@@ -64,9 +64,7 @@ class TokenSource(httpx2.Auth, ABC):
     @abstractmethod
     def _renew(self, rejected: str | None) -> _Held: ...
 
-    def sync_auth_flow(
-        self, request: httpx2.Request
-    ) -> Generator[httpx2.Request, httpx2.Response, None]:
+    def sync_auth_flow(self, request: httpx2.Request) -> Generator[httpx2.Request, httpx2.Response]:
         token = self.token()
         if _needs_another((yield _bearing(request, token))):
             yield _bearing(request, self.token(rejected=token))
@@ -145,7 +143,7 @@ class MachineCredential(TokenSource):
         text = _text_of(self._path)
         try:
             return _Held(**json.loads(text))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             found = set(re.findall(r"remit_rt_[0-9a-f]{64}", text))
         if len(found) != 1:
             raise CommandFailed(

@@ -13,7 +13,7 @@ from remit_common.work import Work
 
 log = structlog.get_logger()
 
-Loop = Callable[[Runtime], Awaitable[None]]
+type Loop = Callable[[Runtime], Awaitable[None]]
 
 _RESTART_SECONDS = 1
 

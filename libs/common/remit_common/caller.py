@@ -57,7 +57,7 @@ class Caller(BaseModel, frozen=True):
     currency: str = ""
 
     @classmethod
-    def system(cls, organization_id: str = "") -> "Caller":
+    def system(cls, organization_id: str = "") -> Caller:
         return cls(organization_id=organization_id, id="system", type="system", name="Remit")
 
     @property

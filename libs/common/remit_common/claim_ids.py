@@ -23,7 +23,7 @@ class ClaimRef:
         return self._ids(holder_id, keys)[0]
 
     @classmethod
-    def read(cls, claim_id: str, holder_id: str, keys: Keys) -> "ClaimRef":
+    def read(cls, claim_id: str, holder_id: str, keys: Keys) -> ClaimRef:
         """The claim that was given to this holder, which may have ended since."""
         if parts := _SHAPE.fullmatch(claim_id):
             claim = cls(

@@ -4,7 +4,7 @@ A query may join that table: its `id` is the fact's, and `fact` is the fact as j
 """
 
 from collections.abc import Sequence
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
@@ -35,17 +35,14 @@ class Fact(Event):
         return Endpoint(cls.owner, f"/internal/facts/{cls.kind}", FactId, cls)
 
 
-F = TypeVar("F", bound=Fact)
-
-
-def keep_copies(fact_class: type[F]) -> Consumer:
+def keep_copies[F: Fact](fact_class: type[F]) -> Consumer:
     async def store_all(work: Work, events: list[Received[F]]) -> None:
         await _store(work, fact_class, [event.data for event in events])
 
     return consumer(fact_class, repeatable=True, name=f"copy_{fact_class.kind}")(store_all)
 
 
-async def copy_of(work: Work, fact_class: type[F], id: str, *, min_version: int = 0) -> F:
+async def copy_of[F: Fact](work: Work, fact_class: type[F], id: str, *, min_version: int = 0) -> F:
     """The local copy, or the owner's answer when there is none yet. Raises `NotFound`."""
     fact = await work.value(
         """
@@ -59,7 +56,7 @@ async def copy_of(work: Work, fact_class: type[F], id: str, *, min_version: int 
     return fact_class.model_validate(fact) if fact else await current(work, fact_class, id)
 
 
-async def current(work: Work, fact_class: type[F], id: str) -> F:
+async def current[F: Fact](work: Work, fact_class: type[F], id: str) -> F:
     """The owner's answer, for what must be right now, such as who belongs to a project."""
     fact = await work.ask(fact_class.lookup(), FactId(id=id))
     # Stored apart from the caller's transaction, which may still have other services to ask.
@@ -76,7 +73,7 @@ def name_of(id_column: str, organization_id: str = "$organization_id") -> str:
     )"""
 
 
-async def _store(work: Work, fact_class: type[F], facts: Sequence[F]) -> None:
+async def _store[F: Fact](work: Work, fact_class: type[F], facts: Sequence[F]) -> None:
     await work.write(
         """
         changed AS (

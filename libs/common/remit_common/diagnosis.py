@@ -47,7 +47,7 @@ def failed(detail: str, fix: str) -> Finding:
 
 
 # None means that it has nothing to say, since another check names the cause.
-Check = Callable[[Work], Awaitable[Finding | None]]
+type Check = Callable[[Work], Awaitable[Finding | None]]
 
 
 class Diagnosis(BaseModel):
@@ -104,7 +104,7 @@ async def _database(work: Work) -> Finding:
             await connection.execute("SELECT FROM outbox LIMIT 0")
             settings = ("fsync", "synchronous_commit")
             off = [name for name in settings if await connection.fetchval(f"SHOW {name}") == "off"]
-    except (asyncpg.InvalidCatalogNameError, asyncpg.UndefinedTableError):
+    except asyncpg.InvalidCatalogNameError, asyncpg.UndefinedTableError:
         return failed("Its database has not been created.", "Run `remit migrate`.")
     except (*DATABASE_FAULTS, asyncpg.PostgresError) as fault:
         return failed(

@@ -1,7 +1,7 @@
 """Calls from one service to another."""
 
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import aiohttp
 import orjson
@@ -13,9 +13,6 @@ from remit_common.keys import Keys
 from remit_common.refusals import Refusal, Unavailable
 from remit_common.settings import Settings
 
-Question = TypeVar("Question", bound=BaseModel)
-Answer = TypeVar("Answer", bound=BaseModel)
-
 NETWORK_FAULTS = (aiohttp.ClientError, TimeoutError)
 # Shorter than the servers' keep-alive, so that no request meets a connection as it closes.
 _IDLE_CONNECTION_SECONDS = 30
@@ -26,7 +23,7 @@ class Nothing(BaseModel):
 
 
 @dataclass(frozen=True)
-class Endpoint(Generic[Question, Answer]):
+class Endpoint[Question: BaseModel, Answer: BaseModel]:
     """An internal route, named and typed once for its owner and its callers."""
 
     service: str
@@ -55,7 +52,7 @@ class Peers:
         self._keys = keys
         self.session = new_session()
 
-    async def ask(
+    async def ask[Question: BaseModel, Answer: BaseModel](
         self,
         endpoint: Endpoint[Question, Answer],
         question: Question,

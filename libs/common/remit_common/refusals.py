@@ -1,6 +1,6 @@
 """Every way in which Remit says no. Each has a stable code and a hint on what to do next."""
 
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 
 class Refusal(Exception):
@@ -10,7 +10,7 @@ class Refusal(Exception):
     # Refusals by a permission, policy, budget or signature go to the audit log.
     audited: ClassVar[bool] = False
 
-    _by_code: ClassVar[dict[str, type["Refusal"]]] = {}
+    _by_code: ClassVar[dict[str, type[Refusal]]] = {}
 
     def __init__(self, detail: str, *, hint: str | None = None, **facts: Any) -> None:
         super().__init__(detail)
@@ -25,7 +25,7 @@ class Refusal(Exception):
         return {"code": self.code, "detail": self.detail, "hint": self.hint, **self.facts}
 
     @classmethod
-    def from_json(cls, answer: dict[str, Any]) -> "Refusal":
+    def from_json(cls, answer: dict[str, Any]) -> Refusal:
         fields = dict(answer)
         return cls._by_code.get(fields.pop("code"), Refusal)(**fields)
 
@@ -150,15 +150,12 @@ class PaymentRequired(Refusal):
     default_hint = "Call subscribe, and pass the payment link to your human."
 
 
-T = TypeVar("T")
-
-
 def taken(field: str, detail: str, *, hint: str) -> Conflict:
     """A value that must be unique is in use. Naming its field lets a form show the cause there."""
     return Conflict(detail, hint=hint, fields={field: detail})
 
 
-def found(thing: T | None, name: str) -> T:
+def found[T](thing: T | None, name: str) -> T:
     """Another organisation's things are missing from scoped queries, so they end here too."""
     if thing is None:
         raise NotFound(f"There is no such {name}.")

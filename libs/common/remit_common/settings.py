@@ -2,7 +2,7 @@
 
 from ipaddress import IPv4Network, IPv6Network
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -133,10 +133,7 @@ class Settings(BaseSettings):
         return f"{base}_{service.replace('-', '_')}"
 
 
-S = TypeVar("S", bound=BaseSettings)
-
-
-def load_settings(settings_type: type[S]) -> S:
+def load_settings[S: BaseSettings](settings_type: type[S]) -> S:
     """Read the environment, or stop the process naming each wrong setting but not its value."""
     try:
         return settings_type()
@@ -152,7 +149,7 @@ def load_settings(settings_type: type[S]) -> S:
 _loaded: dict[type[BaseSettings], Any] = {}
 
 
-def settings_of(settings_type: type[S]) -> S:
+def settings_of[S: BaseSettings](settings_type: type[S]) -> S:
     """The running service's settings, read once."""
     if settings_type not in _loaded:
         _loaded[settings_type] = load_settings(settings_type)

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Annotated, Any, Generic, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 from asyncpg import Record
 from pydantic import (
@@ -59,6 +59,7 @@ Tag = Annotated[
 ]
 Skills = Annotated[dict[Tag, Annotated[int, Field(ge=1, le=5, strict=True)]], Field(max_length=30)]
 
+# Not `type` statements: pydantic ignores a field's options in those, and names them in schemas.
 T = TypeVar("T")
 # Left out of an answer when empty, since a model pays for each token it reads.
 Omittable = Annotated[T, Field(exclude_if=lambda value: value in (None, "", [], {}))]
@@ -75,7 +76,7 @@ class Paging(Input):
         return {"cursor": self.cursor and int(self.cursor), "limit": self.limit + 1}
 
 
-class Page(BaseModel, Generic[T]):
+class Page[T](BaseModel):
     items: list[T]
     next_cursor: str | None = None
 

@@ -25,7 +25,7 @@ def is_signed_by(purpose: Purpose, document: Mapping[str, Any], public_key: str)
         signature = bytes.fromhex(document["signature"])
         key = Ed25519PublicKey.from_public_bytes(base64.b64decode(public_key, validate=True))
         key.verify(signature, _signed_bytes(purpose, document))
-    except (InvalidSignature, KeyError, TypeError, ValueError):
+    except InvalidSignature, KeyError, TypeError, ValueError:
         return False
     # Hexadecimal can be spelt in other ways, which would be a change that goes unseen.
     return bool(signature.hex() == document["signature"])

@@ -11,19 +11,20 @@ from types import TracebackType
 from typing import Any, Protocol, Self
 
 from asyncpg import Record
+from pydantic import BaseModel
 
 from remit_common.caller import Caller
 from remit_common.database import DATABASE_FAULTS, Connection, Statement, refusal_for, statement_of
 from remit_common.events import outbox
 from remit_common.events.event import Event
-from remit_common.peers import Answer, Endpoint, Question
+from remit_common.peers import Endpoint
 from remit_common.runtime import Runtime
 
 
 class Companion(Protocol):
     """A record that must commit with the work's effect, such as its idempotency key."""
 
-    async def store(self, work: "Work") -> None: ...
+    async def store(self, work: Work) -> None: ...
 
 
 class Work:
@@ -130,7 +131,9 @@ class Work:
     def after_commit(self, callback: Callable[[], object]) -> None:
         self._after_commit.append(callback)
 
-    async def ask(self, endpoint: Endpoint[Question, Answer], question: Question) -> Answer:
+    async def ask[Question: BaseModel, Answer: BaseModel](
+        self, endpoint: Endpoint[Question, Answer], question: Question
+    ) -> Answer:
         """Call another service. No connection may be held, or two pools could deadlock."""
         if self._transaction is not None or self._has_written:
             raise RuntimeError(f"{endpoint.path} was asked between a write and its commit")

@@ -1,6 +1,6 @@
 """What people and agents share: one table, and the facts that other services copy."""
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from asyncpg import Record
 
@@ -14,7 +14,6 @@ from remit_identity.roles.rights import ROLE_PERMISSIONS, Row, rights_of
 
 router = Router("Actors")
 
-A = TypeVar("A", bound=Actor)
 
 COLUMNS = f"""actors.*, {ROLE_PERMISSIONS},
     (SELECT name FROM actors AS owner WHERE owner.id = actors.owner_id) AS owner_name"""
@@ -29,7 +28,7 @@ def described(actor: Row) -> dict[str, Any]:
     }
 
 
-def fact_of(actor: Row, fact_class: type[A]) -> A:
+def fact_of[A: Actor](actor: Row, fact_class: type[A]) -> A:
     return fact_class.model_validate(described(actor))
 
 

@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable
 from functools import cache
-from typing import TypeVar
 
 import aiohttp
 from multidict import CIMultiDict
@@ -22,8 +21,6 @@ from remit_mcp_gateway.authentication import Authenticator
 from remit_mcp_gateway.directory import Directory
 from remit_mcp_gateway.rate_limits import RateLimiter
 from remit_mcp_gateway.settings import GatewaySettings
-
-T = TypeVar("T")
 
 _USUAL_PATIENCE_SECONDS = 30
 # A call that waits for work costs little meanwhile, so there is room for more of those.
@@ -100,7 +97,7 @@ def _timeout_after(silent_seconds: int) -> aiohttp.ClientTimeout:
     return aiohttp.ClientTimeout(sock_connect=3, sock_read=silent_seconds)
 
 
-async def _unless_caller_leaves(sending: Awaitable[T], receive: Receive) -> T:
+async def _unless_caller_leaves[T](sending: Awaitable[T], receive: Receive) -> T:
     """Giving up closes the connection, which is how the service learns that nobody is waiting."""
     # The request's body has been read, so the next message can only be its disconnection.
     leaving = asyncio.ensure_future(receive())

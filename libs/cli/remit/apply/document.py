@@ -95,7 +95,7 @@ class Document:
         except ReaderError as error:
             line = content[: error.position].count(b"\n") + 1
             raise CommandFailed(f"{path}:{line}: {error.reason}.", "Save it as UTF-8.") from None
-        except (RecursionError, ValueError, KeyError):
+        except RecursionError, ValueError, KeyError:
             raise CommandFailed(f"{path} is nested too deeply, or misuses a tag.") from None
 
     def describe(self, mistakes: Iterable[Mistake]) -> str:

@@ -23,7 +23,7 @@ class Pass:
     changes: list[str] = field(default_factory=list)
     mistakes: list[Mistake] = field(default_factory=list)
 
-    def for_each(self, section: str, settle: Callable[["Pass", Entry], None]) -> None:
+    def for_each(self, section: str, settle: Callable[[Pass, Entry], None]) -> None:
         values = self.document.sections.get(section) or []
         if not isinstance(values, list):
             self.mistakes.append(Mistake((section,), "Must be a list, each item starting with -"))

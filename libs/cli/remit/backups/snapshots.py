@@ -8,14 +8,13 @@ and then no snapshot holds an effect whose cause another lacks.
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TypeAlias
 
 import asyncpg
 
 from remit.failures import CommandFailed
 from remit_common.settings import SERVICES, Settings
 
-Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
+type Connection = asyncpg.Connection[asyncpg.Record]
 
 _TRIES = 60
 # It changes nothing and is rolled back, but meanwhile no event gets an id. A lock on the table
@@ -68,6 +67,6 @@ async def _events_held(holders: list[Connection]) -> AsyncIterator[None]:
 async def _hold_events(holder: Connection) -> bool:
     try:
         await holder.execute(_HOLD_EVENTS)
-    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+    except asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError:
         return False
     return True

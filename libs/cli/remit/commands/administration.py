@@ -29,7 +29,7 @@ def is_deployment(data_dir: Path | None) -> bool:
     return data_dir is None and bool(os.environ.get("REMIT_SECRET_KEY"))
 
 
-def installation_settings(data_dir: Path | None) -> "Settings":
+def installation_settings(data_dir: Path | None) -> Settings:
     from remit_common.settings import Settings, load_settings
 
     if is_deployment(data_dir):

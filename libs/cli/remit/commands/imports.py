@@ -64,7 +64,7 @@ def import_tasks(
         print("\n".join(_summary(report)))
 
 
-def _follow(client: "Client", report: dict[str, Any]) -> dict[str, Any]:
+def _follow(client: Client, report: dict[str, Any]) -> dict[str, Any]:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -88,7 +88,7 @@ def _follow(client: "Client", report: dict[str, Any]) -> dict[str, Any]:
     return report
 
 
-def _failure(client: "Client", report: dict[str, Any]) -> CommandFailed:
+def _failure(client: Client, report: dict[str, Any]) -> CommandFailed:
     refusal = report["refusal"]
     if not report["problem_count"]:
         return CommandFailed(f"Nothing was imported. {refusal['detail']}", refusal["hint"])

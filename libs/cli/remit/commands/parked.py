@@ -47,7 +47,7 @@ def discard(event_id: str, data_dir: InstallationOption = None) -> None:
     _settle("discard", event_id, data_dir)
 
 
-def _parked(settings: "Settings") -> Iterator[dict[str, Any]]:
+def _parked(settings: Settings) -> Iterator[dict[str, Any]]:
     from remit import operator
     from remit_common.settings import SERVICES
 

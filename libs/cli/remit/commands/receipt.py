@@ -37,7 +37,7 @@ def verify(
         raise CommandFailed(f"The signature of {file} does not match its content.", _FETCH_AGAIN)
     try:
         lines = _summary(receipt)
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise _not_a_receipt(file, "it lacks some of a receipt's fields") from None
     for line in lines:
         # Names are other people's text, and must not steer the terminal.

@@ -2,11 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from remit.failures import CommandFailed
 
-T = TypeVar("T")
 PATIENCE_SECONDS = 60
 
 
@@ -20,7 +18,7 @@ def expect(what: str, found: object, expected: object) -> None:
         raise DemoFailed(f"{what} should be {expected!r}, but is {found!r}.")
 
 
-def expect_soon(what: str, read: Callable[[], T], expected: T) -> None:
+def expect_soon[T](what: str, read: Callable[[], T], expected: T) -> None:
     """Like `expect`, for what follows an event and so may take a moment."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while (found := read()) != expected and time.monotonic() < deadline:

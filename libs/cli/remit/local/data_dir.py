@@ -65,7 +65,7 @@ class DataDir:
             processes=[Process(**process) for process in run["processes"]],
         )
 
-    def settings(self) -> "Settings":
+    def settings(self) -> Settings:
         """The settings of the running stack."""
         from remit_common.settings import Settings
 

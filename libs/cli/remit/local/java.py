@@ -32,7 +32,7 @@ def java_home() -> Path:
         properties = dict(re.findall(r"(java\.[\w.]+) = (.+)", shown.stderr))
         if float(properties.get("java.specification.version", 0)) >= OLDEST_JAVA:
             return Path(properties["java.home"])
-    return programs.install("java", ["openjdk 21.*"]) / "lib/jvm"
+    return programs.install("java", ["openjdk 25.*"]) / "lib/jvm"
 
 
 def install_jars(name: str, coordinates: list[str]) -> Path:

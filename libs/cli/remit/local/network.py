@@ -68,5 +68,5 @@ def answers_ready(url: str, timeout_seconds: float = PROBE_SECONDS) -> bool:
         try:
             connection.request("GET", "/readyz")
             return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
+        except OSError, http.client.HTTPException:
             return False

@@ -36,7 +36,7 @@ class Supervisor:
         self,
         *,
         log_folder: Path,
-        on_change: Callable[["Supervisor"], None],
+        on_change: Callable[[Supervisor], None],
         release_in_child: Callable[[Child], None],
     ) -> None:
         self.children: list[Child] = []

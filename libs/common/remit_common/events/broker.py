@@ -18,7 +18,7 @@ from redis.exceptions import RedisError, ResponseError
 from remit_common.runtime import Runtime
 from remit_common.settings import Settings
 
-Handler = Callable[[list[bytes]], Awaitable[None]]
+type Handler = Callable[[list[bytes]], Awaitable[None]]
 
 CONTENT_TYPE = "application/cloudevents-batch+json"
 

@@ -4,7 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import orjson
 import structlog
@@ -21,8 +21,7 @@ from remit_common.work import Work
 
 log = structlog.get_logger()
 
-E = TypeVar("E")
-Handler: TypeAlias = "Callable[[Work, list[Received[E]]], Awaitable[None]]"
+type Handler[E] = Callable[[Work, list[Received[E]]], Awaitable[None]]
 RawEvent = dict[str, Any]
 
 _OUTAGE_PAUSE_SECONDS = 1
@@ -32,16 +31,16 @@ _TRIES_BEFORE_PARKING = 3
 @dataclass(frozen=True)
 class Consumer:
     name: str
-    handler: "Handler[Any]"
+    handler: Handler[Any]
     sources: tuple[str, ...]
     event_types: set[str] | None
     parser: TypeAdapter[list[Received[Any]]]
     repeatable: bool
 
 
-def consumer(
+def consumer[E](
     event_class: type[E], *, repeatable: bool = False, name: str | None = None
-) -> "Callable[[Handler[E]], Consumer]":
+) -> Callable[[Handler[E]], Consumer]:
     """Declare a handler. It gets one organisation's events, in batches and in any order.
 
     A duplicate never reaches it, unless it says it is `repeatable`, which saves a row an event.
@@ -49,7 +48,7 @@ def consumer(
     """
     wanted = event_class if issubclass(event_class, Event) else None
 
-    def declare(handler: "Handler[E]") -> Consumer:
+    def declare(handler: Handler[E]) -> Consumer:
         return Consumer(
             name=name or handler.__name__,
             handler=handler,
@@ -81,7 +80,7 @@ async def deliver(runtime: Runtime, consumers: Sequence[Consumer], messages: lis
 def _events_in(message: bytes) -> list[RawEvent]:
     try:
         return [e for e in orjson.loads(message) if e["id"] and e["type"] and "organization" in e]
-    except (ValueError, TypeError, KeyError):
+    except ValueError, TypeError, KeyError:
         log.error("skipped a message that is not a batch of Remit's events", size=len(message))
         return []
 

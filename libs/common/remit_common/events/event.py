@@ -1,7 +1,7 @@
 """Events as their emitter writes them, and as a consumer receives them."""
 
 from datetime import datetime
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 from pydantic import BaseModel
 
@@ -29,10 +29,7 @@ class Event(BaseModel):
         return own.union(*(subclass.event_types() for subclass in cls.__subclasses__()))
 
 
-Data = TypeVar("Data")
-
-
-class Received(BaseModel, Generic[Data]):
+class Received[Data](BaseModel):
     """A CloudEvent. The attributes after `data` are extensions."""
 
     id: str

@@ -24,7 +24,7 @@ class IdempotencyKey:
     progress: bytes | None = None
 
     @classmethod
-    def of(cls, request: Request, body: bytes, *, secret: bool) -> "IdempotencyKey":
+    def of(cls, request: Request, body: bytes, *, secret: bool) -> IdempotencyKey:
         key = request.headers["idempotency-key"]
         if not 0 < len(key) <= _MAX_KEY_LENGTH:
             raise InvalidInput(f"An idempotency key has 1 to {_MAX_KEY_LENGTH} characters.")

@@ -27,7 +27,7 @@ from remit_common.runtime import Runtime
 from remit_common.telemetry import current_traceparent
 from remit_common.work import Work
 
-Handler = Callable[[Request], Coroutine[Any, Any, Response]]
+type Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 _JSON_CONTENT_TYPE = (b"content-type", b"application/json")
 _NOBODY = Caller.system()

@@ -1,23 +1,23 @@
 """Declares operations. One decorated function gives a REST route, its OpenAPI and its MCP tool."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, Protocol, TypedDict, TypeVar, Unpack
+from typing import Annotated, Any, Protocol, TypedDict, Unpack
 
 from fastapi import Depends
+from pydantic import BaseModel
 
 from remit_common.http.direct import work_of
 from remit_common.http.operation import API_PREFIX, Group, Operation, Tool
 from remit_common.http.route import OperationRoute
-from remit_common.peers import Answer, Endpoint, Question
+from remit_common.peers import Endpoint
 from remit_common.permissions import Permission
 from remit_common.work import Work
 
-Function = TypeVar("Function", bound=Callable[..., Awaitable[Any]])
-Answerer = Callable[[Work, Question], Awaitable[Answer]]
+type Answerer[Question, Answer] = Callable[[Work, Question], Awaitable[Answer]]
 
 
 class Declare(Protocol):
-    def __call__(self, function: Function, /) -> Function: ...
+    def __call__[F: Callable[..., Awaitable[Any]]](self, function: F, /) -> F: ...
 
 
 # The request's unit of work, with its verified caller.
@@ -62,14 +62,14 @@ class Router:
     def delete(self, path: str, permission: Permission, **options: Unpack[Options]) -> Declare:
         return self._declare("DELETE", self.prefix + path, permission, {"status": 204, **options})
 
-    def internal(
+    def internal[Question: BaseModel, Answer: BaseModel](
         self, endpoint: Endpoint[Question, Answer]
     ) -> Callable[[Answerer[Question, Answer]], Answerer[Question, Answer]]:
         """Serve an endpoint that only other services, and the operator, can reach."""
         return self._declare("POST", endpoint.path, Permission.INTERNAL, {})
 
     def _declare(self, method: str, path: str, permission: Permission, options: Options) -> Declare:
-        def declare(function: Function) -> Function:
+        def declare[F: Callable[..., Awaitable[Any]]](function: F) -> F:
             declared = {"name": function.__name__, "method": method, "path": path, **options}
             operation = Operation.model_validate({**declared, "permission": permission})
             route = OperationRoute(

@@ -66,7 +66,7 @@ async def upgrade(service: str, settings: Settings, steps: list[tuple[History, s
             await connection.run_sync(_upgrade, history, revision)
 
 
-async def connect_or_create(url: str, database: str) -> "asyncpg.Connection[asyncpg.Record]":
+async def connect_or_create(url: str, database: str) -> asyncpg.Connection[asyncpg.Record]:
     try:
         return await asyncpg.connect(url, database=database)
     except asyncpg.InvalidCatalogNameError:

@@ -73,7 +73,7 @@ async def _write(
         pipe = cast(asyncio.StreamWriter, writer.stdin)
         try:
             pipe.write(pickle.dumps(export.document))
-            async with aclosing(cast(AsyncGenerator[list[Record], None], batches)):
+            async with aclosing(cast(AsyncGenerator[list[Record]], batches)):
                 async for rows in batches:
                     if await request.is_disconnected():
                         raise Unavailable("The caller has gone.")

@@ -20,8 +20,8 @@ class Table:
             for index, column in enumerate(columns)
         ]
         self._links = [_link_in(columns, row) for row in rows]
-        self._rows = [list(map(_text_of, columns, row, places)) for row in rows]
-        self._total = ["Total", *list(map(_text_of, columns, total, places))[1:]]
+        self._rows = [list(map(_text_of, columns, row, places, strict=True)) for row in rows]
+        self._total = ["Total", *list(map(_text_of, columns, total, places, strict=True))[1:]]
         self._labels = [column.label for column in columns]
         self._widths = self._measure()
 

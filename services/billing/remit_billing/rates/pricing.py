@@ -17,7 +17,7 @@ class Tokens(NamedTuple):
     cache_write_tokens: int
 
     @classmethod
-    def of(cls, row: Record) -> "Tokens":
+    def of(cls, row: Record) -> Tokens:
         return cls(*(row[name] for name in cls._fields))
 
 

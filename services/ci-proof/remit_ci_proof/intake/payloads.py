@@ -13,7 +13,6 @@ from remit_common.messages.proof import CommitId
 from remit_common.refusals import InvalidInput
 from remit_common.shapes import Input
 
-M = TypeVar("M", bound=BaseModel)
 T = TypeVar("T")
 # A shell script sends an unset variable as "".
 Optional = Annotated[T | None, BeforeValidator(lambda value: None if value == "" else value)]
@@ -126,7 +125,7 @@ def _run_event(body: bytes, headers: Mapping[str, str]) -> _RunEvent:
         raise NoUse(f"The payload is not a workflow run. {fault.detail}") from None
 
 
-def _validated(model: type[M], value: Any) -> M:
+def _validated[M: BaseModel](model: type[M], value: Any) -> M:
     try:
         return model.model_validate(value)
     except ValidationError as error:

@@ -3,7 +3,7 @@
 import hmac
 import re
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import unquote, urlencode
 
 from starlette.datastructures import FormData
@@ -20,8 +20,6 @@ from remit_console.frame import templates
 from remit_console.frame.forms import Form, Sent
 from remit_console.frame.visit import PREFIX, Visit
 
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Response]])
-
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "img-src 'self' data:; connect-src 'self'; form-action 'self'; base-uri 'none'; "
@@ -34,6 +32,9 @@ _HEADERS = {
 _OWN_PAGE = re.compile(rf"{PREFIX}([/?][!-~]*)?")
 # Percent-encoding makes a form up to three times the size of its JSON.
 _MAX_FORM_BYTES = 3 * MAX_JSON_BYTES
+
+
+type Handler = Callable[..., Awaitable[Response]]
 
 
 class _Endpoint:
@@ -108,20 +109,20 @@ class Pages:
         self._needs = needs
         self.routes: list[Route] = []
 
-    def get(self, path: str, *needs: str) -> Callable[[Handler], Handler]:
+    def get[H: Handler](self, path: str, *needs: str) -> Callable[[H], H]:
         """The handler takes the visit, then the path's parameters by name."""
         return self._declare("GET", path, needs, 0)
 
-    def post(
+    def post[H: Handler](
         self, path: str, *needs: str, max_bytes: int = _MAX_FORM_BYTES
-    ) -> Callable[[Handler], Handler]:
+    ) -> Callable[[H], H]:
         """The handler also takes the form. A refusal shows the form's page again, as typed."""
         return self._declare("POST", path, needs, max_bytes)
 
-    def _declare(
+    def _declare[H: Handler](
         self, method: str, path: str, needs: tuple[str, ...], max_bytes: int
-    ) -> Callable[[Handler], Handler]:
-        def declare(handler: Handler) -> Handler:
+    ) -> Callable[[H], H]:
+        def declare(handler: H) -> H:
             endpoint = _Endpoint(handler, needs or self._needs, max_bytes)
             self.routes.append(Route(PREFIX + path, endpoint, methods=[method]))
             return handler

@@ -23,7 +23,7 @@ class Period:
         return {"from": self.first.isoformat(), "to": self.last.isoformat()}
 
     @property
-    def previous(self) -> "Period":
+    def previous(self) -> Period:
         """As long as this one, and ending where it starts."""
         return Period(self.first - (self.last - self.first) - DAY, self.first - DAY)
 

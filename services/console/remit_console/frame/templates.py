@@ -29,7 +29,7 @@ def render(template: str, for_visit: object, values: dict[str, Any]) -> str:
 
 
 @cache
-def _environment() -> "Environment":
+def _environment() -> Environment:
     from jinja2 import ChainableUndefined, Environment, FileSystemLoader
 
     from remit_console.frame import assets, filters, navigation

@@ -91,8 +91,7 @@ class Entra:
             async with asyncio.TaskGroup() as lookups:
                 for _ in range(_LOOKUPS_AT_ONCE):
                     lookups.create_task(look_up_people())
-        except ExceptionGroup as failures:
-            # Not `except*`: before Python 3.11.4, what that raises is wrapped in a group again.
+        except* Exception as failures:
             raise failures.exceptions[0] from None
         return list(agents.values())
 
@@ -175,7 +174,7 @@ class Entra:
                 break
             try:
                 wait_seconds = float(reply.headers["Retry-After"])
-            except (KeyError, ValueError):
+            except KeyError, ValueError:
                 wait_seconds = 2**attempt
             if not wait_seconds <= _LONGEST_WAIT_SECONDS:
                 break

@@ -101,7 +101,7 @@ def _read_request(work: Work, form: Form) -> Presented:
     require_target(work, form.all("resource"), *AGENTS_PATHS)
     try:
         presented = Presented(token, jwt.decode(token, options={"verify_signature": False}))
-    except (jwt.PyJWTError, RecursionError):
+    except jwt.PyJWTError, RecursionError:
         raise OAuthError("invalid_request", "The subject token is not a JSON Web Token.") from None
     others = [each for each in form.all("audience") if each not in presented.audiences]
     require_target(work, others, *AGENTS_PATHS)

@@ -17,7 +17,7 @@ from remit_identity.forms import MAX_FORM_BYTES, Form, form_of
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-PageFunction = Callable[[Work, Request, Form], Awaitable[Response]]
+type PageFunction = Callable[[Work, Request, Form], Awaitable[Response]]
 
 # No form-action: browsers would apply it to the redirect back to an application too.
 _HEADERS = {
@@ -29,7 +29,7 @@ _HEADERS = {
 
 
 @cache
-def _templates() -> "Environment":
+def _templates() -> Environment:
     from jinja2 import Environment, PackageLoader
 
     return Environment(loader=PackageLoader("remit_identity.pages"), autoescape=True)

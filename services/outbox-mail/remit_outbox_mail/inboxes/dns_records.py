@@ -43,7 +43,7 @@ async def is_published(record: DnsRecord) -> bool:
             address, _, port = server.rpartition(":")
             asker.port, asker.nameservers = int(port), [address]
         answer = await asker.resolve(f"{record.name}.", "TXT", lifetime=_LOOKUP_SECONDS)
-    except (resolver.NXDOMAIN, resolver.NoAnswer, name.NameTooLong):
+    except resolver.NXDOMAIN, resolver.NoAnswer, name.NameTooLong:
         return False
     except exception.DNSException as fault:
         raise Unavailable(f"DNS gave no answer for {record.name}.") from fault

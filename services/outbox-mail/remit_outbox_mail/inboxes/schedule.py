@@ -18,7 +18,7 @@ _QUARTER = timedelta(minutes=15)
 def _known_zone(name: str) -> str:
     try:
         return ZoneInfo(name).key
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError("Must be an IANA time zone, such as Europe/Paris") from None
 
 

@@ -8,7 +8,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from typing import Literal, TypeVar
+from typing import Literal
 
 from pydantic import Field
 
@@ -17,8 +17,6 @@ from remit_common.outgoing import OutgoingFailed
 from remit_common.shapes import Input
 from remit_outbox_mail.messages.checks import MAX_MAIL_BYTES
 from remit_outbox_mail.settings import mail_settings, tls_context
-
-T = TypeVar("T")
 
 _SILENCE_SECONDS = 15
 _STEP_SECONDS = 120
@@ -120,7 +118,7 @@ class Mailbox:
             with suppress(OSError):
                 self._connection.shutdown()
 
-    async def _ask(self, step: Callable[[_Connection], T]) -> T:
+    async def _ask[T](self, step: Callable[[_Connection], T]) -> T:
         imap = self._connection
         if imap is None:
             raise RuntimeError("The mailbox is not open")
@@ -144,7 +142,7 @@ async def opened(account: Account) -> AsyncIterator[Mailbox]:
             mailbox.close()
 
 
-async def _in_thread(step: Callable[[], T]) -> T:
+async def _in_thread[T](step: Callable[[], T]) -> T:
     try:
         async with asyncio.timeout(_STEP_SECONDS):
             return await asyncio.get_running_loop().run_in_executor(_threads, step)
@@ -157,7 +155,7 @@ async def _in_thread(step: Callable[[], T]) -> T:
         raise OutgoingFailed("The server did not answer as an IMAP server, or in time.") from fault
 
 
-def _checked(answer: tuple[str, list[T]]) -> list[T]:
+def _checked[T](answer: tuple[str, list[T]]) -> list[T]:
     if answer[0] != "OK":
         raise imaplib.IMAP4.error("refused")
     return answer[1]

@@ -63,7 +63,7 @@ class _ShortHeaders(Compat32):
 def mime_of(raw: bytes) -> Message:
     try:
         return message_from_bytes(raw, policy=_ShortHeaders())
-    except (RecursionError, ValueError, TypeError, LookupError):
+    except RecursionError, ValueError, TypeError, LookupError:
         return BytesHeaderParser(policy=_ShortHeaders()).parsebytes(raw)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from inspect import getdoc
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 from pydantic import BaseModel
 
@@ -38,8 +38,8 @@ class ChildRun:
     id: str
 
 
-Perform = TypeVar("Perform", bound=Callable[[Scope, Any], Awaitable[Any]])
-Check = Callable[[Scope, Any], Awaitable[object]]
+type Perform = Callable[[Scope, Any], Awaitable[Any]]
+type Check = Callable[[Scope, Any], Awaitable[object]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +60,8 @@ class Family:
     def __init__(self) -> None:
         self.actions: list[Action] = []
 
-    def action(self, name: str, **options: Any) -> Callable[[Perform], Perform]:
-        def declare(perform: Perform) -> Perform:
+    def action[P: Perform](self, name: str, **options: Any) -> Callable[[P], P]:
+        def declare(perform: P) -> P:
             self.actions.append(
                 Action(
                     name=name,

@@ -93,7 +93,7 @@ async def take_step(
     scope = Scope(call, await find_agent(call, run.agent_id), run, f"{run.id}/{number}")
     try:
         changes = await _attempt(scope, step, earlier)
-    except (Unavailable, RateLimited, Paused):
+    except Unavailable, RateLimited, Paused:
         raise
     except Refusal as refusal:
         await call.rollback()

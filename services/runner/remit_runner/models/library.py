@@ -151,7 +151,7 @@ def _arguments(call: ToolCallPart) -> Any:
         return storable(call.args or {})
     try:
         return storable(orjson.loads(call.args or "{}"))
-    except (orjson.JSONDecodeError, RecursionError):
+    except orjson.JSONDecodeError, RecursionError:
         return storable(call.args)
 
 

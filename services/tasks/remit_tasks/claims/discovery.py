@@ -79,7 +79,7 @@ class Offer:
     parameters: dict[str, Any]
 
     @classmethod
-    def to(cls, work: Work, project_ids: list[str], clearance: Clearance) -> "Offer":
+    def to(cls, work: Work, project_ids: list[str], clearance: Clearance) -> Offer:
         kind = f"l.is_narrow AND NOT {IS_DENIED}" if clearance.denials else "NOT l.is_narrow"
         lanes = f"""
             SELECT l.id FROM projects p JOIN lanes l ON l.project_id = p.id

@@ -33,7 +33,7 @@ class Limits(Allowance):
     attempts_left: int
 
     @classmethod
-    def of(cls, row: Record, allowance: Allowance) -> "Limits":
+    def of(cls, row: Record, allowance: Allowance) -> Limits:
         return cls(
             lease_seconds_left=row["lease_seconds_left"],
             attempts_left=row["attempts_left"],

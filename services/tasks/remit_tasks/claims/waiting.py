@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from starlette.requests import Request
 
@@ -15,12 +15,13 @@ from remit_tasks.claims.shapes import ClaimRequest
 from remit_tasks.claims.waiting_room import Waiter, room
 from remit_tasks.projects.access import IS_MEMBER, joined_projects
 
-T = TypeVar("T")
 # Answers with the reason if there is nothing to take.
-Take = Callable[[Work, ClaimRequest], Awaitable[T | str]]
+type Take[T] = Callable[[Work, ClaimRequest], Awaitable[T | str]]
 
 
-async def take_or_wait(work: Work, asked: ClaimRequest, request: Request, take: Take[T]) -> T | str:
+async def take_or_wait[T](
+    work: Work, asked: ClaimRequest, request: Request, take: Take[T]
+) -> T | str:
     if not asked.wait_seconds or asked.task_id:
         return await take(work, asked)
     until = time.monotonic() + asked.wait_seconds

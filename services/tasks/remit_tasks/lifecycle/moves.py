@@ -7,7 +7,7 @@ answers, and a step that was overtaken starts again from its read.
 
 from collections.abc import Awaitable, Sequence
 from functools import wraps
-from typing import Any, ParamSpec, Protocol, TypeVar
+from typing import Any, Protocol
 
 from asyncpg import CheckViolationError, Record, UniqueViolationError
 from pydantic import BaseModel
@@ -23,9 +23,6 @@ from remit_tasks.lifecycle.reading import governed
 from remit_tasks.lifecycle.relatives import affects_relatives, update_relatives
 from remit_tasks.lifecycle.table import TABLE, out_of_order
 
-P = ParamSpec("P")
-R = TypeVar("R", covariant=True)
-
 _TRIES = 50
 AS_READ = "t.id = $task_id AND t.revision = $revision"
 
@@ -39,11 +36,11 @@ class Moved(BaseModel):
     task: TaskState
 
     @classmethod
-    def of(cls, row: Record) -> "Moved":
+    def of(cls, row: Record) -> Moved:
         return cls(task=TaskState(id=row["id"], status=row["status"]))
 
 
-class Retriable(Protocol[P, R]):
+class Retriable[**P, R](Protocol):
     def __call__(self, call: Work, *arguments: P.args, **keywords: P.kwargs) -> Awaitable[R]: ...
 
 
@@ -52,7 +49,7 @@ class Overtaken(Conflict):
         super().__init__("The task kept changing while this call was handled.")
 
 
-def retried(step: Retriable[P, R]) -> Retriable[P, R]:
+def retried[**P, R](step: Retriable[P, R]) -> Retriable[P, R]:
     """Run a step again when it is overtaken."""
 
     @wraps(step)

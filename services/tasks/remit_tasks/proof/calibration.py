@@ -47,7 +47,7 @@ class Counts(BaseModel):
         return self.misses / self.strict_approvals if self.strict_approvals else None
 
     @classmethod
-    def sum_of(cls, parts: Iterable["Counts"]) -> Self:
+    def sum_of(cls, parts: Iterable[Counts]) -> Self:
         parts = list(parts)
         return cls(**{name: sum(getattr(p, name) for p in parts) for name in cls.model_fields})
 

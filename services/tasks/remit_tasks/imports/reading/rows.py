@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -18,8 +18,6 @@ from remit_tasks.imports.reading.keys import (
     plain_number,
 )
 from remit_tasks.imports.shapes import Problem, quoted
-
-T = TypeVar("T")
 
 LINK_FIELDS = ("depends_on", "blocks", "parent")
 _CLOSING_FIELDS = ("resolution", "completed", "cancelled", "archived", "closed")
@@ -39,7 +37,7 @@ class Row:
     assignees: list[str] | None = None
 
 
-def _optional(parse: Callable[[str], T], default: T | None) -> Callable[[Cells, str], T | None]:
+def _optional[T](parse: Callable[[str], T], default: T | None) -> Callable[[Cells, str], T | None]:
     def read(cells: Cells, name: str) -> T | None:
         text = cells.line(name)
         return default if values.is_nothing(text) else parse(text)
@@ -143,7 +141,7 @@ class RowReader:
     def _line(self, name: str, cells: Cells) -> str:
         return (name in self._layout.positions and self._attempt(name, Cells.line, cells)) or ""
 
-    def _attempt(self, name: str, read: Callable[[Cells, str], T], cells: Cells) -> T | None:
+    def _attempt[T](self, name: str, read: Callable[[Cells, str], T], cells: Cells) -> T | None:
         try:
             return read(cells, name)
         except ValueError as error:

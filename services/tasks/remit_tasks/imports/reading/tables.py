@@ -38,7 +38,7 @@ class Header:
     cells: list[str]
 
     @classmethod
-    def among(cls, rows: Iterable[list[str]]) -> "Header":
+    def among(cls, rows: Iterable[list[str]]) -> Header:
         """The row that names most columns, which passes over a title such as `Tasks`."""
         top = islice(filled(rows), ROWS_SEARCHED_FOR_HEADER)
         candidates = (cls(header_score(row), number, row) for number, row in top)

@@ -22,7 +22,7 @@ def read_workbook(content: bytes, sheet_name: str | None) -> Table:
         sheets = [workbook.get_sheet_by_name(name, load_merged_cells=True) for name in names]
     except calamine.PasswordError:
         raise InvalidInput("The workbook has a password.", hint="Save a copy without it.") from None
-    except (Refusal, MemoryError):
+    except Refusal, MemoryError:
         raise
     # The parser's panics derive from no other class.
     except BaseException as error:
