@@ -19,8 +19,7 @@ from tests.support.models import ModelServer
 from tests.support.organization import Organization
 from tests.support.smtp import SmtpServer
 
-# An id, a cursor, a date or a model's name.
-_OWN_VALUE = re.compile(r"[a-z]{3}_\w{12}|\w{32}|-\d+$|^\d+$")
+_OWN_VALUE = re.compile(r"\w*(_id|cursor)|from|to|model|sha|address|conversation")
 
 
 def pages_of(reader):
@@ -40,10 +39,8 @@ def pages_of(reader):
 def view_of(address):
     """Its route and parameters, less the values that differ between organisations."""
     pairs = sorted(parse_qsl(urlsplit(address).query))
-    query = "&".join(
-        name if _OWN_VALUE.search(value) else f"{name}={value}" for name, value in pairs
-    )
-    return f"{route_of(address)}?{query}".rstrip("?")
+    shown = (name if _OWN_VALUE.fullmatch(name) else f"{name}={value}" for name, value in pairs)
+    return f"{route_of(address)}?{'&'.join(shown)}".rstrip("?")
 
 
 def load(reader, address):
@@ -72,6 +69,8 @@ def main():
             sample.fill(org, smtp, models)
         small, large = (Reader(org.admin) for org in orgs)
         small_pages, large_pages = pages_of(small), pages_of(large)
+        if unpaired := small_pages.keys() ^ large_pages.keys():
+            raise SystemExit(f"Only one organisation links to {', '.join(unpaired)}.")
 
         grow(orgs[1], tasks=options.tasks, rows=options.rows)
         for org in orgs:
