@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Each test process starts a stack of its own.
 JOBS ?= 3
-PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile
+PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadgroup
 
 .PHONY: install demo test quick lint format lock docs benchmark chaos soak
 

@@ -23,6 +23,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a costly fixture go to one process: a file's, or all on the deployment."""
+    for item in items:
+        is_deployed = item.path.parent.name == "deployment"
+        group = "deployment" if is_deployed else item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def smtp(tmp_path_factory):
     """Where the shared stack's mail arrives."""
