@@ -2,6 +2,8 @@
 
 import email
 import email.policy
+import gc
+from email.headerregistry import BaseHeader
 
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
@@ -21,25 +23,25 @@ PIECES = [
     "😀" * 20,
     "x" * 70,
 ]
+ROW = {
+    "id": "msg_1",
+    "header_id": "<msg_1@example.com>",
+    "reference_ids": [],
+    "sender": SENDER,
+    "sender_name": None,
+    "to": ["ada@example.com"],
+    "cc": [],
+    "reply_to": None,
+    "subject": "Hello",
+    "text": "Hello.",
+    "html": None,
+    "attachments": [],
+}
 lines = st.lists(st.sampled_from(PIECES), min_size=1, max_size=12).map("".join)
 
 
 def arrived(attached=(), **fields):
-    row = {
-        "id": "msg_1",
-        "header_id": "<msg_1@example.com>",
-        "reference_ids": [],
-        "sender": SENDER,
-        "sender_name": None,
-        "to": ["ada@example.com"],
-        "cc": [],
-        "reply_to": None,
-        "subject": "Hello",
-        "text": "Hello.",
-        "html": None,
-        "attachments": [],
-    }
-    raw = compose(row | fields, attached, None)
+    raw = compose(ROW | fields, attached, None)
     assert raw.isascii()
     assert max(map(len, raw.splitlines())) <= 998
     return email.message_from_bytes(raw, policy=email.policy.default)
@@ -77,3 +79,15 @@ def test_a_text_file_names_its_character_set_only_if_it_is_known():
     assert known.get_content() == "Größe"
     assert unknown.get_content_charset() is None
     assert unknown.get_payload(decode=True) == "Größe".encode("cp1252")
+
+
+def test_composing_makes_no_new_classes():
+    """A service collects seldom, so they would pile up for hundreds of messages."""
+    row = ROW | {"html": "<p>Hello.</p>"}
+    compose(row, [], None)
+    gc.collect()
+    before = len(BaseHeader.__subclasses__())
+
+    compose(row, [], None)
+
+    assert len(BaseHeader.__subclasses__()) <= before

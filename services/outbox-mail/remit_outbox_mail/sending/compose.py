@@ -3,15 +3,23 @@
 from collections.abc import Sequence
 from email import policy
 from email.header import Header
+from email.headerregistry import HeaderRegistry
 from email.message import EmailMessage
 from email.utils import formataddr, formatdate
+from functools import lru_cache
 
 from asyncpg import Record
 
 from remit_outbox_mail.sending.dkim_keys import Signer
 
+
+class _Headers(HeaderRegistry):
+    # The library makes a class for each header that it reads, and only a collection frees those.
+    __getitem__ = lru_cache(HeaderRegistry.__getitem__)
+
+
 # Pure ASCII passes every server unchanged, which keeps a signature good.
-_SEVEN_BIT = policy.SMTP.clone(cte_type="7bit", refold_source="none")
+_SEVEN_BIT = policy.SMTP.clone(cte_type="7bit", refold_source="none", header_factory=_Headers())
 _FOLD = "\r\n "
 
 
