@@ -5,7 +5,7 @@ transaction, which commits with its events when the route, consumer or timer ret
 back if it raises.
 """
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from types import TracebackType
 from typing import Any, Protocol, Self
@@ -80,7 +80,7 @@ class Work:
     async def execute(self, sql: str, /, **parameters: Any) -> None:
         await self.rows(sql, **parameters)
 
-    async def batches(self, sql: str, /, **parameters: Any) -> AsyncIterator[list[Record]]:
+    async def batches(self, sql: str, /, **parameters: Any) -> AsyncGenerator[list[Record]]:
         """Read any number of rows in constant memory, on a connection of their own."""
         statement = statement_of(sql)
         database = self.runtime.database

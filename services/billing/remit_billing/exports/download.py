@@ -4,13 +4,12 @@ import asyncio
 import os
 import pickle
 import sys
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, aclosing, suppress
 from dataclasses import dataclass
 from tempfile import TemporaryDirectory, TemporaryFile
 from typing import IO, Any, cast
 
-from asyncpg import Record
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
@@ -73,7 +72,7 @@ async def _write(
         pipe = cast(asyncio.StreamWriter, writer.stdin)
         try:
             pipe.write(pickle.dumps(export.document))
-            async with aclosing(cast(AsyncGenerator[list[Record]], batches)):
+            async with aclosing(batches):
                 async for rows in batches:
                     if await request.is_disconnected():
                         raise Unavailable("The caller has gone.")

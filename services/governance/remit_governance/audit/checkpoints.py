@@ -99,7 +99,7 @@ async def problem_in(work: Work, anchors: Anchors, start: Position | None = None
     try:
         check = ChainCheck(anchors, start)
         query, after = f"{ENTRIES} AND seq <= $end", check.seq
-        async for page in pages_of(work, query, after=after, end=anchors.head.seq):
+        async for page in pages_of(work.rows, query, after=after, end=anchors.head.seq):
             check.add(page)
         check.finish()
     except BrokenChain as broken:

@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import AsyncIterator, Callable, Iterable
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
@@ -13,7 +14,7 @@ from remit_common.http.router import Call, Router
 from remit_common.permissions import Permission
 from remit_common.spreadsheets import inert_text
 from remit_common.work import Work
-from remit_governance.audit.log import COLUMNS, pages_of
+from remit_governance.audit.log import COLUMNS, pages_of, search
 from remit_governance.audit.routes import AuditFilter
 
 router = Router("Audit")
@@ -40,7 +41,7 @@ async def _chunks(
     work: Work, query: AuditFilter, heading: bytes, render: Callable[[Entries], bytes]
 ) -> AsyncIterator[bytes]:
     yield heading
-    async for page in pages_of(work, query.sql(), **dict(query)):
+    async for page in pages_of(partial(search, work), query.sql(), **dict(query)):
         yield render(page)
 
 

@@ -1,6 +1,6 @@
 """Appends every service's events to their organisation's chain, a batch at a time."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from datetime import UTC
 from typing import Any
 
@@ -33,13 +33,22 @@ _APPEND = f"""
 ENTRIES = f"SELECT {_FIELDS} FROM audit_log WHERE organization_id = $organization_id"
 
 
+async def search(work: Work, sql: str, /, **parameters: Any) -> list[Record]:
+    """Here the best plan does depend on the values: a rare actor, a period long past.
+
+    It takes a connection of its own, so `work` must hold none."""
+    async with Work(work.runtime, work.caller) as reading:
+        await reading.begin()
+        await reading.execute("SET LOCAL plan_cache_mode = force_custom_plan")
+        return await reading.rows(sql, **parameters)
+
+
 async def pages_of(
-    work: Work, query: str = ENTRIES, *, after: int = 0, **parameters: Any
+    read: Callable[..., Awaitable[list[Record]]], query: str, *, after: int = 0, **parameters: Any
 ) -> AsyncIterator[list[dict[str, Any]]]:
-    """The entries of `query`, oldest first. No connection is held between pages."""
-    while rows := await work.rows(
-        f"{query} AND seq > $after ORDER BY seq LIMIT {_PAGE_ENTRIES}", after=after, **parameters
-    ):
+    """The entries of `query`, oldest first."""
+    page = f"{query} AND seq > $after ORDER BY seq LIMIT {_PAGE_ENTRIES}"
+    while rows := await read(page, after=after, **parameters):
         yield [entry_of(row) for row in rows]
         if len(rows) < _PAGE_ENTRIES:
             return

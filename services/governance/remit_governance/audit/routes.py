@@ -11,7 +11,7 @@ from remit_common.copies import name_of
 from remit_common.http.router import Call, Router
 from remit_common.permissions import Permission
 from remit_common.shapes import Id, Input, Page, Paging
-from remit_governance.audit.log import ENTRIES, entry_of
+from remit_governance.audit.log import ENTRIES, entry_of, search
 
 router = Router("Audit")
 
@@ -80,11 +80,9 @@ _FIRST_TITLE = """(
 @router.get("/audit", Permission.AUDIT_READ)
 async def list_audit_entries(call: Call, query: Annotated[AuditQuery, Query()]) -> Page[AuditEntry]:
     """Every change and every refusal by a rule, newest first."""
-    # Here the best plan does depend on the values: a rare actor, a period long past.
-    await call.begin()
-    await call.execute("SET LOCAL plan_cache_mode = force_custom_plan")
     before_cursor = "AND seq < $cursor" if query.cursor else ""
-    rows = await call.rows(
+    rows = await search(
+        call,
         f"""
         SELECT *, coalesce({name_of("subject_id")}, {_FIRST_TITLE}) AS subject_name
         FROM ({query.sql()} {before_cursor} ORDER BY seq DESC LIMIT $limit) AS page

@@ -1,6 +1,7 @@
 """Shows what a policy would have changed, by putting the audit log's past steps to it."""
 
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 
 from asyncpg import Record
@@ -18,7 +19,6 @@ from remit_governance.policies.rules import Policy, Rule, Taking
 router = Router("Policies")
 
 MAX_STEPS = 100_000
-_STEPS_AT_ONCE = 1000
 _EXAMPLES = 50
 _DEFAULT_SPAN = timedelta(days=30)
 
@@ -76,7 +76,7 @@ async def _replay(call: Work, policy: Policy, period: Period) -> Replay:
     async for row in _past_steps(call, period):
         if replay.examined == MAX_STEPS:
             replay.complete = False
-            break
+            continue  # It is the last row, and the query's end frees its connection.
         replay.examined += 1
         move = TaskMoved.model_validate_json(row["data"])
         if move.to_status in ("approved", "done") and row["actor_type"] != "human":
@@ -95,22 +95,21 @@ async def _replay(call: Work, policy: Policy, period: Period) -> Replay:
 
 
 async def _past_steps(call: Work, period: Period) -> AsyncIterator[Record]:
-    before = 2**62
-    while rows := await call.rows(
+    """One query: under a plan that sorts, a query for each page would sort the log each time."""
+    batches = call.batches(
         f"""
         SELECT seq, time, actor_type, actor_name, data FROM audit_log
         WHERE organization_id = $organization_id AND type = '{TaskMoved.event_type}'
-            AND seq < $before AND time >= $since
-            AND time < coalesce($until::timestamptz, 'infinity')
-        ORDER BY seq DESC LIMIT {_STEPS_AT_ONCE}
+            AND time >= $since AND time < coalesce($until::timestamptz, 'infinity')
+        ORDER BY seq DESC LIMIT {MAX_STEPS + 1}
         """,
-        before=before,
         since=period.since or datetime.now(UTC) - _DEFAULT_SPAN,
         until=period.until,
-    ):
-        for row in rows:
-            yield row
-        before = rows[-1]["seq"]
+    )
+    async with aclosing(batches):
+        async for rows in batches:
+            for row in rows:
+                yield row
 
 
 async def _add_names(call: Work, steps: list[ChangedStep]) -> None:

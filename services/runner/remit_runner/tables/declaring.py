@@ -36,7 +36,7 @@ async def _misfit(work: Work, table_id: str, name: str, column: Column) -> str |
         id=table_id,
         name=name,
     )
-    async with aclosing(values):  # type: ignore[type-var]
+    async with aclosing(values):
         async for rows in values:
             for record_id, value in rows:
                 if value is None and column.required:
