@@ -2,7 +2,8 @@
 
 import asyncio
 import re
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -85,28 +86,41 @@ class Database:
         # just used stays at hand for a moment.
         self._at_hand: list[Connection] = []
         self._returning: asyncio.Task[None] | None = None
-        self._waiting = 0
+        # The pool lets a newcomer overtake, so in a crowd some callers would wait until refused.
+        self._turns = asyncio.Semaphore(settings.database_connections)
 
     async def acquire(self) -> Connection:
-        while self._at_hand:
-            if _is_fit(connection := self._at_hand.pop()):
-                return connection
-            await self._return(connection)
-        self._waiting += 1
+        async with asyncio.timeout(_ACQUIRE_SECONDS if self._turns.locked() else None):
+            await self._turns.acquire()
         try:
-            async with asyncio.timeout(_ACQUIRE_SECONDS):
-                return await self.pool.acquire()
-        finally:
-            self._waiting -= 1
+            while self._at_hand:
+                if _is_fit(connection := self._at_hand.pop()):
+                    return connection
+                await self._return(connection)
+            return await self.pool.acquire(timeout=_ACQUIRE_SECONDS)
+        except BaseException:
+            self._turns.release()
+            raise
 
     async def release(self, connection: Connection, *, is_idle: bool = False) -> None:
         """`is_idle` says that its last statement ran to its end."""
-        if self._waiting or not is_idle:
-            await self._return(connection)
-            return
-        self._at_hand.append(connection)
-        if self._returning is None:
-            self._returning = asyncio.create_task(self._return_all_soon())
+        try:
+            if not is_idle:
+                await self._return(connection)
+                return
+            self._at_hand.append(connection)
+            if self._returning is None:
+                self._returning = asyncio.create_task(self._return_all_soon())
+        finally:
+            self._turns.release()
+
+    @asynccontextmanager
+    async def connection(self) -> AsyncIterator[Connection]:
+        connection = await self.acquire()
+        try:
+            yield connection
+        finally:
+            await self.release(connection)
 
     async def _return_all_soon(self) -> None:
         await asyncio.sleep(_AT_HAND_SECONDS)

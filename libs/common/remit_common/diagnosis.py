@@ -100,7 +100,7 @@ def _after_database(check: Check) -> Check:
 
 async def _database(work: Work) -> Finding:
     try:
-        async with work.runtime.database.pool.acquire() as connection:
+        async with work.runtime.database.connection() as connection:
             await connection.execute("SELECT FROM outbox LIMIT 0")
             settings = ("fsync", "synchronous_commit")
             off = [name for name in settings if await connection.fetchval(f"SHOW {name}") == "off"]

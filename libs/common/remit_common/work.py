@@ -83,17 +83,11 @@ class Work:
     async def batches(self, sql: str, /, **parameters: Any) -> AsyncGenerator[list[Record]]:
         """Read any number of rows in constant memory, on a connection of their own."""
         statement = statement_of(sql)
-        database = self.runtime.database
         try:
-            connection = await database.acquire()
-            try:
-                async with connection.transaction():
-                    arguments = self._bind(statement, parameters)
-                    cursor = await connection.cursor(statement.text, *arguments)
-                    while rows := await cursor.fetch(2000):
-                        yield rows
-            finally:
-                await database.release(connection)
+            async with self.runtime.database.connection() as connection, connection.transaction():
+                cursor = await connection.cursor(statement.text, *self._bind(statement, parameters))
+                while rows := await cursor.fetch(2000):
+                    yield rows
         except DATABASE_FAULTS as fault:
             raise refusal_for(fault) from fault
 
