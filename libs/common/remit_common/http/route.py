@@ -96,6 +96,7 @@ class OperationRoute(APIRoute):
                 response = problem_response(refusal)
             if is_counted:
                 count_call(self.operation.name, refusal)
+            del refusal  # Its traceback holds this frame, and cycles are collected seldom.
             return response
 
         return handle
