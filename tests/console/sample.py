@@ -29,6 +29,13 @@ def fill(org, smtp, models):
     add_conversation(org, models)
     add_ways_in(org)
     add_administration(org)
+    eventually(lambda: billing_knows_every_agent(org))
+
+
+def billing_knows_every_agent(org):
+    """A new agent's cost may be recorded a moment before its name arrives."""
+    lines = org.admin.get("/reports/portfolio", by="agent")["lines"]
+    return all(line["name"] != line["key"] for line in lines)
 
 
 def begin(org, models):

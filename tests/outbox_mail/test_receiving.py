@@ -69,7 +69,7 @@ def test_a_bounce_that_blocks_nothing_is_still_told_once(desk, ada):
     desk.receive(bounce((ada, "failed", "5.1.1", "550 User unknown")))
 
     eventually(lambda: desk.admin.items("/notifications", kind="mail_suppressed"))
-    [alert] = desk.admin.items("/notifications", kind="mail_failed")
+    [alert] = eventually(lambda: desk.admin.items("/notifications", kind="mail_failed"))
     assert f"did not reach {ada}" in alert["text"]
     assert "552 Over quota" in alert["text"]
 
