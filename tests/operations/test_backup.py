@@ -42,6 +42,8 @@ def saved(tmp_path_factory):
     with stack_with_mail(folder) as (stack, smtp):
         trial = Trial(stack, smtp, seed=3)
         org, record = trial.load.org, trial.record
+        # The key is made on first use, which the backup might otherwise come before.
+        org.admin.get("/signing-key")
         agent = org.agent()
         claim_id = claim(agent, org.task(org.project(agent)))
         upload = agent.tool("upload_file", claim_id=claim_id, name="data.bin")

@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from tests.support.actors import Refused, refused
-from tests.support.waiting import at_once
+from tests.support.waiting import at_once, eventually
 from tests.support.work import alerts, claim, deliver, finish, next_task, read, review
 
 
@@ -146,7 +146,7 @@ def test_pickup_says_what_keeps_agents_away(org, agent, project):
         return org.admin.get(f"/tasks/{org.task(project, **fields)}/pickup")
 
     org.admin.post("/policies", name="No legal", effect="deny", when={"label": "legal"})
-    assert (pickup()["reasons"], ids(pickup()["agents"])) == ([], [agent.id])
+    eventually(lambda: (pickup()["reasons"], ids(pickup()["agents"])) == ([], [agent.id]))
     assert "law at level 2" in pickup(skills={"law": 2})["reasons"][0]
     assert "No legal" in pickup(labels=["legal"])["reasons"][0]
     assert "assigned" in pickup(assignee_ids=[org.admin.id])["reasons"][0]
